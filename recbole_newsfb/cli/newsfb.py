@@ -1,0 +1,34 @@
+"""The newsfb command: one subcommand for each module named in COMMANDS."""
+
+import argparse
+from importlib import import_module
+
+from recbole_newsfb import __version__
+from recbole_newsfb.cli import plain_errors
+
+# Each module has a docstring (its help), add_arguments(parser) and run(args).
+COMMANDS = [
+    "convert",
+]
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        prog="newsfb", description="Session-based news recommendation. To train one model, use run_recbole."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = import_module(f"recbole_newsfb.cli.{name}")
+        about = module.__doc__ or ""
+        command = commands.add_parser(
+            name,
+            help=about.splitlines()[0],
+            description=about,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    with plain_errors():
+        args.run(args)
