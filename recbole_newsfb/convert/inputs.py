@@ -1,0 +1,144 @@
+"""The files of a download, in folders or archives alike: read once, in blocks, hashed and with progress."""
+
+import gzip
+import hashlib
+import io
+import lzma
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from tqdm import tqdm
+
+from recbole_newsfb.errors import InputError
+
+BLOCK = 1 << 24
+_TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile, tarfile.TarError)
+
+# Gives a file's path, archives included, the name under which a reader wants it, or None.
+Chooser = Callable[[PurePosixPath], str | None]
+
+
+@dataclass
+class Member:
+    """One wanted file, open for reading."""
+
+    name: str  # as the reader's chooser gave it
+    path: PurePosixPath  # for messages
+    stream: IO[bytes]
+
+
+class Inputs:
+    def __init__(self, paths: list[Path]) -> None:
+        self.paths = paths
+        self._seen: dict[str, tuple[PurePosixPath, str]] = {}
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.paths))
+
+    def hashes(self) -> dict[str, str]:
+        """The SHA-256 of each file read, after unpacking."""
+        return {name: digest for name, (_, digest) in sorted(self._seen.items())}
+
+    def read(self, choose: Chooser, parse: Callable[[Member], Any], paths: list[Path] | None = None) -> dict:
+        """Parse each chosen file, by name. A second copy, as of an archive beside its contents, is skipped."""
+        parsed = {}
+        with tqdm(desc="reading", unit="B", unit_scale=True, leave=False, disable=None, delay=1) as progress:
+
+            def take(path: PurePosixPath, stream: IO[bytes]) -> None:
+                name, tap = choose(path) or "", _Tap(stream, progress)
+                if name not in self._seen:
+                    parsed[name] = parse(Member(name, path, io.BufferedReader(tap, 1 << 20)))
+                while tap.read(1 << 20):
+                    pass
+                first, digest = self._seen.setdefault(name, (path, tap.hash.hexdigest()))
+                if digest != tap.hash.hexdigest():
+                    raise InputError(
+                        f"{first} and {path} are both {name}, but differ. Give only one of them."
+                    )
+
+            for path in paths or self.paths:
+                _Walk(choose, take).disk(path, PurePosixPath(path.resolve().as_posix()))
+        return dict(sorted(parsed.items()))
+
+    def missing(self, what: str, remedy: str) -> InputError:
+        return InputError(f"{self} holds no {what}. {remedy}")
+
+
+@dataclass
+class _Walk:
+    choose: Chooser
+    take: Callable[[PurePosixPath, IO[bytes]], None]
+
+    def disk(self, file: Path, path: PurePosixPath) -> None:
+        if not file.is_dir():
+            self.entry(path, lambda: file.open("rb"))
+            return
+        for child in sorted(file.iterdir()):
+            if not child.name.startswith("."):
+                self.disk(child, path / child.name)
+
+    def entry(self, path: PurePosixPath, open_it: Callable[[], Any]) -> None:
+        name = path.name.lower()
+        if name.startswith("._") or "__MACOSX" in path.parts:
+            return
+        if name.endswith(".zip"):
+            with _intact(path), open_it() as stream, zipfile.ZipFile(stream) as archive:
+                for info in archive.infolist():
+                    if not info.is_dir():
+                        self.entry(path / info.filename.lstrip("/"), partial(archive.open, info))
+        elif name.endswith(_TARS):
+            with _intact(path), open_it() as stream, tarfile.open(fileobj=stream) as tar:
+                for member in tar:
+                    if member.isfile():
+                        self.entry(path / member.name.lstrip("/"), partial(tar.extractfile, member))
+                while tar.fileobj.read(BLOCK):  # the checksum comes last
+                    pass
+        elif name.endswith(".7z"):
+            import py7zr
+
+            with tempfile.TemporaryDirectory() as folder:
+                with _intact(path, py7zr.exceptions.ArchiveError), open_it() as stream:
+                    with py7zr.SevenZipFile(stream) as packed:
+                        packed.extract(folder, [n for n in packed.getnames() if self.choose(path / n)])
+                self.disk(Path(folder), path)
+        elif name.endswith(".gz"):
+            if self.choose(path.with_suffix("")):
+                with _intact(path), open_it() as stream:
+                    self.entry(path.with_suffix(""), lambda: gzip.open(stream))
+        elif self.choose(path):
+            with open_it() as stream:
+                self.take(path, stream)
+
+
+@contextmanager
+def _intact(path: PurePosixPath, *more: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (*_DAMAGE, *more) as error:
+        reason = str(error).splitlines()[0].rstrip(":") if str(error) else type(error).__name__
+        raise InputError(f"{path} is cut off or damaged ({reason}). Download it again.") from None
+
+
+class _Tap(io.RawIOBase):
+    """Hashes and counts what passes through."""
+
+    def __init__(self, stream: IO[bytes], progress: tqdm) -> None:
+        self.stream, self.progress, self.hash = stream, progress, hashlib.sha256()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self.stream.readinto(buffer)  # type: ignore[attr-defined]
+        self.hash.update(memoryview(buffer)[:count])
+        self.progress.update(count)
+        return count

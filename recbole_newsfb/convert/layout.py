@@ -1,0 +1,65 @@
+"""The names of a converted dataset's files and columns. docs/format.md describes them."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from recbole_newsfb.errors import InputError
+
+FORMAT_VERSION = 1
+
+MANIFEST = "manifest.json"
+CONTENT = "content.npy"
+IMPRESSIONS = "impressions.parquet"
+HISTORY = "history.parquet"
+FEEDBACK = "feedback.parquet"
+
+CONTEXT = ("device", "region", "referrer", "os", "country", "environment")
+SIGNALS = (
+    *("dwell", "impressions", "published", "category", "title"),
+    *("content", "reader", "history", "context", "feedback"),
+)
+
+# Columns of the atomic files, in order, with RecBole's types. Those after the ids and the time are optional.
+INTER_COLUMNS = {
+    "session_id": "token",
+    "item_id": "token",
+    "timestamp": "float",
+    "reader_id": "token",
+    "dwell": "float",
+    **dict.fromkeys(CONTEXT, "token"),
+    "impression": "float",
+}
+ITEM_COLUMNS = {
+    "item_id": "token",
+    "category": "token",
+    "subcategory": "token",
+    "published": "float",
+    "words": "float",
+    "title": "token_seq",
+}
+
+_REQUIRED = {"format_version": int, "source": str, "time_origin": int, "signals": dict}
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    """The manifest of a converted dataset, refused if it is damaged or from a newer release."""
+    path = Path(folder) / MANIFEST
+    again = "Run newsfb convert again."
+    try:
+        manifest = json.loads(path.read_bytes())
+        version = manifest["format_version"]
+        newer = version > FORMAT_VERSION
+    except FileNotFoundError:
+        raise InputError(f"{folder} has no {MANIFEST}. Make the dataset with newsfb convert.") from None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged. {again}") from None
+    if newer:
+        raise InputError(
+            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade recbole_newsfb."
+        )
+    for key, kind in _REQUIRED.items():
+        if not isinstance(manifest.get(key), kind):
+            raise InputError(f"{path} is damaged: it has no valid '{key}'. {again}")
+    return manifest

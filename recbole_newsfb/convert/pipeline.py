@@ -1,0 +1,134 @@
+"""The conversion from end to end, with its manifest and its YAML."""
+
+import json
+from dataclasses import asdict
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import yaml
+
+from recbole_newsfb import __version__
+from recbole_newsfb.convert import layout
+from recbole_newsfb.convert.clean import clean
+from recbole_newsfb.convert.configs import dataset_config
+from recbole_newsfb.convert.content import content_of
+from recbole_newsfb.convert.events import check_size, encode
+from recbole_newsfb.convert.inputs import Inputs
+from recbole_newsfb.convert.log import Log
+from recbole_newsfb.convert.options import SOURCES, Options
+from recbole_newsfb.convert.sessions import changes
+from recbole_newsfb.convert.write import Writer
+from recbole_newsfb.errors import InputError
+from recbole_newsfb.files import whole_folder
+
+
+def convert(source: str, paths: list[Path], folder: Path, options: Options | None = None) -> dict[str, Any]:
+    """Convert a source's download into `folder`, whose name is the dataset's. Returns the manifest."""
+    options = options or Options()
+    _check_target(folder, [*paths, options.articles, options.vectors, options.word_vectors])
+    reader = import_module(f"recbole_newsfb.convert.sources.{SOURCES[source]}")
+    with whole_folder(folder) as draft:  # first, so that a read-only place fails before the long work
+        inputs = Inputs(paths)
+        log = reader.read(inputs, options)
+        return write_dataset(log, source, draft, folder.name, options, {"inputs": inputs.hashes()})
+
+
+def write_dataset(
+    log: Log, source: str, folder: Path, name: str, options: Options, notes: dict[str, Any]
+) -> dict[str, Any]:
+    """Sessionise `log`, which is used up, into an empty folder. `notes` join the manifest."""
+    config = dataset_config(source) | log.config
+    config["repeats"] |= options.keep_repeats
+    read, logged_dwell = len(log.clicks), "dwell" in log.clicks.column_names
+    check_size(read, "clicks")
+    if not read:
+        raise InputError("The input holds no click on an article. Check that it is the right file.")
+    events = encode(log)
+    sessions = clean(events, log, options, config["repeats"])
+    if not len(events.clicks):
+        gone = ", ".join(f"{reason} {count:,}" for reason, count in (+log.dropped).items())
+        raise InputError(
+            f"No session has two clicks (dropped: {gone}). Check the session ids and times, or --sessions."
+        )
+    writer = Writer(events, sessions, folder, name)
+    writer.write()
+    content = content_of(writer.articles, log.vectors, options)
+    if content:
+        np.save(folder / layout.CONTENT, content.matrix)
+
+    signals = _signals(writer)
+    if signals["dwell"] != "absent" and not logged_dwell:
+        signals["dwell"] = "derived"
+    if log.derive_published:
+        signals["published"] = "derived"
+    if options.encoder or options.word_vectors:
+        signals["content"] = "derived"
+    manifest = {
+        "format_version": layout.FORMAT_VERSION,
+        "source": source,
+        "written_by": f"recbole_newsfb {__version__}",
+        "time_origin": writer.origin,
+        "sessions": int(changes(events.clicks["session"]).sum()),
+        "clicks": len(events.clicks),
+        "articles": int(np.count_nonzero(np.bincount(events.clicks["article_id"]))),
+        "listed": len(writer.articles),
+        "impressions": len(events.impressions),
+        "history": len(events.history),
+        "feedback": len(events.feedback),
+        "dropped": dict(sorted((+log.dropped).items())),
+        "repaired": dict(sorted((+log.repaired).items())),
+        "signals": signals,
+        "content": content and content.about | {"dimensions": content.matrix.shape[1]},
+        "options": asdict(options) | {"sessions": options.sessions or log.sessions},
+        **notes,
+    }
+    text = json.dumps(manifest, indent=2, default=lambda path: path.name)
+    (folder / layout.MANIFEST).write_text(text + "\n", encoding="utf-8")
+    settings = yaml.safe_dump(_stock_settings(writer) | config, sort_keys=False)
+    (folder / f"{name}.yaml").write_text(settings, encoding="utf-8")
+    pa.default_memory_pool().release_unused()
+    return json.loads(text)
+
+
+def _check_target(folder: Path, inputs: list[Path | None]) -> None:
+    """The folder is replaced whole, so it must hold nothing but an earlier conversion."""
+    for path in filter(None, inputs):
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Check the path.")
+        if path.resolve().is_relative_to(folder.resolve()):
+            raise InputError(f"{folder} would be replaced, and holds {path}. Choose another --out or --name.")
+    if folder.is_dir():
+        ours = {layout.MANIFEST, layout.CONTENT, layout.IMPRESSIONS, layout.HISTORY, layout.FEEDBACK}
+        ours |= {f"{folder.name}.{suffix}" for suffix in ("inter", "item", "yaml")}
+        held = {file.name for file in folder.iterdir() if not file.name.startswith(".")}
+        if foreign := (held - ours if layout.MANIFEST in held else held):
+            raise InputError(
+                f"{folder} would be replaced, and holds {min(foreign)}, which convert did not write. "
+                "Move it, or choose another --out or --name."
+            )
+
+
+def _signals(writer: Writer) -> dict[str, str]:
+    columns = {*writer.columns["inter"], *writer.columns["item"]}
+    present = columns | {file.stem for file in writer.folder.iterdir() if file.suffix in (".npy", ".parquet")}
+    if "reader_id" in columns:
+        present.add("reader")
+    if columns & set(layout.CONTEXT):
+        present.add("context")
+    return {signal: "logged" if signal in present else "absent" for signal in layout.SIGNALS}
+
+
+def _stock_settings(writer: Writer) -> dict[str, Any]:
+    """What RecBole needs to load the files without the plugin."""
+    load_col = {"inter": ["session_id", "item_id", "timestamp"]}
+    if "category" in writer.columns["item"]:
+        load_col["item"] = ["item_id", "category"]
+    return {
+        "USER_ID_FIELD": "session_id",
+        "ITEM_ID_FIELD": "item_id",
+        "TIME_FIELD": "timestamp",
+        "load_col": load_col,
+    }

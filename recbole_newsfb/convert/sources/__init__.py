@@ -1,0 +1,1 @@
+"""One module for each source, with a function `read(inputs, options) -> Log`."""

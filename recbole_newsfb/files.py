@@ -1,0 +1,84 @@
+"""Write a file or a folder whole or not at all."""
+
+import errno
+import os
+import re
+import shutil
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from uuid import uuid4
+
+import psutil
+
+
+@contextmanager
+def whole_file(path: str | Path) -> Iterator[Path]:
+    """Yield a temporary sibling, with the same suffix, that replaces `path` if the block succeeds."""
+    path = Path(path).resolve()
+    with _scratch(path) as draft:
+        yield draft
+        _flush(draft)
+        draft.replace(path)
+
+
+@contextmanager
+def whole_folder(path: str | Path) -> Iterator[Path]:
+    """Yield an empty temporary sibling that replaces the folder `path` if the block succeeds."""
+    path = Path(path).resolve()
+    if path.is_file():
+        raise NotADirectoryError(f"{path} is a file, where a folder is to be written. Choose another name.")
+    with _scratch(path) as draft:
+        draft.mkdir()
+        yield draft
+        for file in draft.rglob("*"):
+            if file.is_file():
+                _flush(file)
+        _swap(draft, path)
+
+
+def _swap(draft: Path, path: Path) -> None:
+    """A folder cannot be renamed over another, so the old one steps aside first."""
+    while True:
+        with _scratch(path) as old:
+            try:
+                with suppress(FileNotFoundError):
+                    path.rename(old)
+                draft.rename(path)
+                return
+            except OSError as error:
+                if not isinstance(error, FileExistsError) and error.errno != errno.ENOTEMPTY:
+                    raise  # anything but another writer getting in between
+            finally:
+                if old.exists() and not path.exists():
+                    with suppress(OSError):
+                        old.rename(path)
+
+
+@contextmanager
+def _scratch(path: Path) -> Iterator[Path]:
+    """An unused name beside `path`, removed afterwards, as are those that killed processes left."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    prefix = f".{path.name}.{socket.gethostname()}."
+    if path.exists():  # otherwise a leftover may be the only copy of the earlier result
+        for sibling in path.parent.iterdir():
+            owner = re.match(re.escape(prefix) + r"(\d+)\.[0-9a-f]{8}\.tmp", sibling.name)
+            if owner and not psutil.pid_exists(int(owner[1])):
+                _remove(sibling)
+    scratch = path.with_name(f"{prefix}{os.getpid()}.{uuid4().hex[:8]}.tmp{path.suffix}")
+    try:
+        yield scratch
+    finally:
+        _remove(scratch)
+
+
+def _flush(file: Path) -> None:
+    with file.open("rb+") as stream:
+        os.fsync(stream.fileno())
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
