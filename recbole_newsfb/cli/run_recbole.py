@@ -1,0 +1,85 @@
+"""Train and test one model. Any setting of RecBole's or ours can follow as --key=value.
+
+examples:
+  run_recbole --model=CARFeedback --dataset=demo
+  run_recbole --model=GRU4Rec --dataset=globo-meta --protocol=paper --fold=2 --softmax=sampled
+  run_recbole --model=CARTrend --dataset=globo --track=live --export_dir=saved/globo
+
+common settings:
+  --protocol=news|paper|impression   how the data is split, and what is ranked (default: news)
+  --fold=N                           which fold, from 1
+  --track=frozen|live                whether the model sees others' clicks of the test period
+  --softmax=full|sampled             sampled is many times quicker
+  --epochs=N  --topk=20  --seed=N    as in RecBole
+  --data_path=DIR                    where the datasets are (default: atomic_files)
+  --result_file=FILE                 write the result as JSON
+  --export_dir=DIR                   save the model for `newsfb recommend`
+
+`newsfb models` lists the models, and `newsfb convert` makes datasets.
+"""
+
+import argparse
+import sys
+from unittest.mock import patch
+
+from recbole_newsfb.cli import plain_errors
+from recbole_newsfb.errors import InputError
+
+
+def main(argv: list[str] | None = None) -> None:
+    about, examples = __doc__.split("\n\n", 1)
+    parser = argparse.ArgumentParser(
+        prog="run_recbole",
+        description=about,
+        epilog=examples,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--model", "-m", help="such as CARFeedback, CARTrend or GRU4Rec")
+    parser.add_argument("--dataset", "-d", help="a folder in data_path, or demo, or ml-100k")
+    parser.add_argument("--config_files", default="", help="YAML files of settings, separated by spaces")
+    parser.add_argument("--nproc", type=int, default=1, help="processes on this machine")
+    parser.add_argument("--world_size", type=int, default=-1, help="processes on all machines")
+    parser.add_argument(
+        "--group_offset", type=int, default=0, help="the rank of this machine's first process"
+    )
+    parser.add_argument("--ip", default="localhost", help="the first machine's address")
+    parser.add_argument("--port", default="5678", help="the first machine's port")
+    args, rest = parser.parse_known_args(argv)
+    with plain_errors():
+        settings = _settings(rest)
+        if not (args.config_files or (args.model and args.dataset)):
+            raise InputError(
+                "Name a model and a dataset, as in: run_recbole --model=CARFeedback --dataset=demo"
+            )
+        _run(args, settings)
+
+
+def _settings(words: list[str]) -> dict[str, str]:
+    """--key=value and --key value."""
+    settings: dict[str, str] = {}
+    while words:
+        word, *words = words
+        key, equals, value = word.removeprefix("--").partition("=")
+        if not word.startswith("--") or not (equals or (words and not words[0].startswith("--"))):
+            raise InputError(f"Cannot read '{word}'. Write each setting as --key=value.")
+        if not equals:
+            value, *words = words
+        if settings.setdefault(key, value) != value:
+            raise InputError(f"--{key} is given twice. Keep one.")
+    return settings
+
+
+def _run(args: argparse.Namespace, settings: dict[str, str]) -> None:
+    from recbole_newsfb.host import install
+
+    install()
+    from recbole.config import Config
+    from recbole.quick_start import run
+
+    files = args.config_files.split() or None
+    spread = {key: getattr(args, key) for key in ("nproc", "world_size", "ip", "port", "group_offset")}
+    with patch.object(sys, "argv", sys.argv[:1]):  # or RecBole would read the flags again, in its own way
+        if args.nproc > 1 or args.world_size > 0:
+            Config(args.model, args.dataset, files, settings)  # one error here, not one in each process
+        run(args.model, args.dataset, files, settings, **spread)

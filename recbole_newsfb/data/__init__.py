@@ -1,0 +1,1 @@
+"""Events stored once, in columns; protocols that split them; batches gathered on demand."""

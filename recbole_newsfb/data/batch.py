@@ -1,0 +1,105 @@
+"""Gathering requests into the fields of a RecBole Interaction. Training, evaluation and serving share it."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from recbole.data.interaction import Interaction
+
+from recbole_newsfb.data.columns import NEVER
+from recbole_newsfb.data.times import calendar
+
+
+class Lists(NamedTuple):
+    """[B, T] clicks, oldest first, padded on the right with item 0."""
+
+    item: np.ndarray
+    time: np.ndarray
+    dwell: np.ndarray  # seconds; NaN is unknown
+
+    def take(self, places: np.ndarray) -> "Lists":
+        return Lists(*(np.take_along_axis(column, places, axis=1) for column in self))
+
+
+class Batch:
+    """The fields for some requests. Every model gets the ids, and a model's `inputs` names the others."""
+
+    def __init__(self, config: Any, lists: Lists, time: np.ndarray, context: np.ndarray) -> None:
+        self.config, self.request_time, self.context = config, time, context
+        self.last_item = np.take_along_axis(lists.item, self._last(lists), axis=1)[:, 0]
+        self.lists = self._ordered(lists, config["history_order"])
+
+    def interaction(self, fields: dict[str, np.ndarray]) -> Interaction:
+        config = self.config
+        fields = {
+            config["ITEM_ID_FIELD"] + config["LIST_SUFFIX"]: self.lists.item,
+            config["ITEM_LIST_LENGTH_FIELD"]: self._last(self.lists)[:, 0] + 1,
+            **fields,
+        }
+        fields |= {name: getattr(self, name) for name in model_inputs(config) if name not in fields}
+        return Interaction({name: _tensor(values) for name, values in fields.items()})
+
+    @cached_property
+    def reading_time_list(self) -> np.ndarray:
+        """[B, T] seconds; -1 is unknown."""
+        return np.where(np.isnan(self.lists.dwell) | (self.lists.item == 0), -1, self.lists.dwell)
+
+    @cached_property
+    def click_calendar_list(self) -> np.ndarray:
+        """[B, T, 2] local weekday and hour, from 1; 0 is unknown."""
+        real = self.lists.item > 0
+        fields = np.zeros((*real.shape, 2), np.int64)
+        fields[real] = calendar(self.lists.time[real], self.config["time_zone"])[:, 2:4]
+        return fields
+
+    @cached_property
+    def click_age_list(self) -> np.ndarray:
+        """[B, T] seconds from each click to the request; -1 is unknown."""
+        known = (self.lists.item > 0) & (self.lists.time != NEVER)
+        return np.where(known, (self.request_time[:, None] - self.lists.time) / 1000, -1)
+
+    @staticmethod
+    def _last(lists: Lists) -> np.ndarray:
+        """[B, 1] the place of the last click. An empty list counts as one padding click, as models need one."""
+        return np.maximum(np.count_nonzero(lists.item, axis=1) - 1, 0)[:, None]
+
+    def _ordered(self, lists: Lists, order: str) -> Lists:
+        if order == "original":
+            return lists
+        steps = np.arange(lists.item.shape[1])
+        if order == "reversed":
+            keys = -steps
+        else:  # hashed, so that a request is shuffled the same way in any batch
+            mixed = (lists.item + steps * 0x1F123BB5 + self.last_item[:, None] * 0x2545F491).astype(np.uint64)
+            mixed = (mixed + np.uint64(self.config["seed"])) * np.uint64(0x9E3779B97F4A7C15)
+            keys = ((mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(8)).astype(
+                np.int64
+            )
+        return lists.take(np.argsort(np.where(lists.item > 0, keys, NEVER), axis=1, kind="stable"))
+
+
+def model_inputs(config: Any) -> tuple[str, ...]:
+    """The fields that a model reads besides RecBole's usual ones."""
+    return getattr(config.model_class, "inputs", ())
+
+
+def _tensor(values: np.ndarray) -> torch.Tensor:
+    tensor = torch.from_numpy(np.ascontiguousarray(values))
+    return tensor.float() if tensor.is_floating_point() else tensor.long()
+
+
+def take(batch: Interaction, rows: torch.Tensor | slice) -> Interaction:
+    """Some rows. Interaction's own indexing would first turn the index into a list."""
+    return Interaction({name: values[rows] for name, values in batch.interaction.items()})
+
+
+def distinct_rows(batch: Interaction) -> tuple[torch.Tensor, torch.Tensor]:
+    """The first of each set of equal rows, in order, and for each row the place of its first among them."""
+    columns = [values.reshape(len(batch), -1) for values in batch.interaction.values()]
+    bits = torch.cat([c.view(torch.int32) if c.is_floating_point() else c for c in columns], dim=1).cpu()
+    # Rows are compared by a 64-bit hash, which is many times quicker than sorting them.
+    weights = np.random.default_rng(0).integers(2**63, size=bits.shape[1]) | 1
+    places, _ = pd.factorize(bits.numpy() @ weights)
+    return torch.from_numpy(np.unique(places, return_index=True)[1]), torch.from_numpy(places)

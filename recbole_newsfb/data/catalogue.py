@@ -1,0 +1,120 @@
+"""The articles of a fold or of an exported model, and the features that models read from them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from recbole_newsfb.data import text
+from recbole_newsfb.data.columns import NEVER
+from recbole_newsfb.data.log import Log
+from recbole_newsfb.data.times import calendar
+
+LENGTH_CLASSES = 24
+
+
+@dataclass(eq=False)
+class Catalogue:
+    """Row i is item i, and row 0 pads."""
+
+    table: pd.DataFrame  # id, published, out, words, category, subcategory, title
+    vectors: np.ndarray | None  # the dataset's own content vectors
+    cut: int  # statistics of text come from the articles out before this time
+    time_zone: str
+    # Vocabularies and the text projection. Each is fitted on first use, and then stays as articles are added.
+    fitted: dict[str, Any] = field(default_factory=dict)
+    _features: dict[str, torch.Tensor | None] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, log: Log, rows: np.ndarray, out: np.ndarray, cut: int, time_zone: str) -> "Catalogue":
+        table = log.articles.iloc[rows].assign(out=out[rows]).reset_index(drop=True)
+        vectors = None
+        if log.content is not None:
+            listed = (rows > 0) & (rows <= len(log.content))
+            vectors = np.zeros((len(rows), log.content.shape[1]), np.float32)
+            vectors[listed] = log.content[rows[listed] - 1]
+        return cls(table, vectors, cut, time_zone)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def out(self) -> np.ndarray:
+        """When each item could first be recommended."""
+        return self.table["out"].to_numpy()
+
+    def out_by(self, times: np.ndarray) -> np.ndarray:
+        """The last item that was out at each time."""
+        return np.searchsorted(self.out[1:], times, side="right")
+
+    def feature(self, name: str) -> torch.Tensor | None:
+        """One row for each item, or None if no article has it. Zeros mean unknown.
+
+        category, subcategory, length_class: [N] numbers below len(self.tokens(name))
+        content: [N, d] unit vectors, the dataset's own or else from the titles
+        published: [N] epoch milliseconds, or NEVER
+        publish_calendar: [N, 5] month, day, weekday, hour and minute, from 1
+        title_words: [N, words] numbers below len(self.tokens(name))
+        """
+        if name not in self._features:
+            values = getattr(self, f"_{name}")()
+            self._features[name] = None if values is None else torch.tensor(values)
+        return self._features[name]
+
+    def tokens(self, name: str) -> list[str]:
+        """What the numbers of a feature stand for."""
+        if name == "length_class":
+            return [str(number) for number in range(LENGTH_CLASSES)]
+        self.feature(name)
+        return ["[PAD]", *["[UNK]"] * (name == "title_words"), *self.fitted.get(name, [])]
+
+    def _fit(self, name: str, fit: Any, values: Any) -> Any:
+        if name not in self.fitted:
+            self.fitted[name] = fit(values)
+        return self.fitted[name]
+
+    def _numbered(self, name: str) -> np.ndarray | None:
+        column = self.table[name]
+        known = self._fit(name, list, column[column != ""].unique())
+        return pd.Index(known).get_indexer(column) + 1 if known else None
+
+    def _category(self) -> np.ndarray | None:
+        return self._numbered("category")
+
+    def _subcategory(self) -> np.ndarray | None:
+        return self._numbered("subcategory")
+
+    def _length_class(self) -> np.ndarray | None:
+        """Word counts in steps of half an octave."""
+        words = self.table["words"].to_numpy()
+        classes = np.nan_to_num(1 + 2 * np.log2(np.maximum(words, 1))).clip(0, LENGTH_CLASSES - 1)
+        return classes.astype(np.int64) if self._fit("has_words", bool, classes.any()) else None
+
+    def _published(self) -> np.ndarray | None:
+        published = self.table["published"].to_numpy()
+        return published if self._fit("has_published", bool, (published != NEVER).any()) else None
+
+    def _publish_calendar(self) -> np.ndarray | None:
+        published = self._published()
+        return None if published is None else calendar(published, self.time_zone).astype(np.int64)
+
+    def _known_titles(self) -> list[str]:
+        titles = self.table["title"]
+        return titles[(titles != "") & (self.out < self.cut)].tolist()
+
+    def _content(self) -> np.ndarray | None:
+        vectors = self.vectors
+        if vectors is None:
+            known = self._known_titles()
+            projection = self._fit("projection", lambda titles: titles and text.fit_projection(titles), known)
+            if not len(projection):
+                return None
+            vectors = text.title_vectors(self.table["title"].tolist(), projection)
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+
+    def _title_words(self) -> np.ndarray | None:
+        vocabulary = self._fit("title_words", text.fit_vocabulary, self._known_titles())
+        return text.title_words(self.table["title"].tolist(), vocabulary) if vocabulary else None

@@ -1,0 +1,213 @@
+"""A fold as a RecBole Dataset, whose rows are gathered on demand."""
+
+import copy
+from functools import cached_property
+from logging import getLogger
+from typing import Any
+
+import numpy as np
+import torch
+from recbole.data.dataset import Dataset
+from recbole.data.interaction import Interaction
+from recbole.utils import FeatureSource, FeatureType, ModelType
+
+from recbole_newsfb.data.batch import Batch, Lists, model_inputs
+from recbole_newsfb.data.catalogue import Catalogue
+from recbole_newsfb.data.columns import NEVER, Ragged, Requests, Stream
+from recbole_newsfb.data.fold import Fold, make_fold
+from recbole_newsfb.data.history import histories_of
+from recbole_newsfb.data.log import load_log
+from recbole_newsfb.data.protocol import Protocol
+from recbole_newsfb.data.timeline import latest
+from recbole_newsfb.data.times import spelt
+from recbole_newsfb.errors import InputError
+
+ITEM_TOKENS = ("category", "subcategory", "length_class")
+
+
+class CatalogueDataset(Dataset):
+    """All that a model's constructor needs: the fields, the articles and their training counts."""
+
+    item_counts: np.ndarray  # clicks on each item in training
+    signals: dict[str, str]  # whether each is logged, derived or absent
+
+    def __init__(
+        self, config: Any, catalogue: Catalogue, contexts: dict[str, list[str]], users: Any = None
+    ) -> None:
+        self.config, self.dataset_name, self.logger = config, config["dataset"], getLogger()
+        self.catalogue, self.contexts = catalogue, contexts
+        self._get_preset()
+        self._get_field_from_config()
+        ids = np.array(["[PAD]", *catalogue.table["id"][1:]], object)
+        self._add_tokens(self.uid_field, FeatureSource.USER_ID, ids if users is None else users)
+        self._add_tokens(self.iid_field, FeatureSource.ITEM_ID, ids)
+        items = {self.iid_field: torch.arange(len(ids))}
+        user = {self.uid_field: torch.arange(self.user_num)}
+        for name in ITEM_TOKENS:
+            if (feature := catalogue.feature(name)) is not None:
+                items[name] = self._add_tokens(name, FeatureSource.ITEM, catalogue.tokens(name), feature)
+                if users is None:  # the user is the last article, and so has its features
+                    user[f"last_{name}"] = self._add_tokens(
+                        f"last_{name}", FeatureSource.USER, catalogue.tokens(name), feature
+                    )
+        self.item_feat, self.user_feat = Interaction(items), Interaction(user)
+        # Only context-aware models take in whatever fields there are.
+        self.takes_features = config["MODEL_TYPE"] == ModelType.CONTEXT and not model_inputs(config)
+        self.context_fields = list(contexts) if self.takes_features and config["use_context"] else []
+        for name in self.context_fields:
+            self._add_tokens(name, FeatureSource.INTERACTION, contexts[name])
+        self.item_id_list_field = self.iid_field + config["LIST_SUFFIX"]
+        self.item_list_length_field = config["ITEM_LIST_LENGTH_FIELD"]
+        self.field2seqlen[self.item_id_list_field] = config["MAX_ITEM_LIST_LENGTH"]
+
+    def known_clicks(self) -> Stream | None:
+        """Everyone's clicks up to the end of training."""
+        return None
+
+    def _add_tokens(self, field: str, source: FeatureSource, tokens: Any, values: Any = None) -> Any:
+        self.set_field_property(field, FeatureType.TOKEN, source, 1)
+        self.field2id_token[field] = np.asarray(tokens, object)
+        self.field2token_id[field] = dict(zip(tokens, range(len(tokens)), strict=True))
+        return values
+
+
+class NewsDataset(CatalogueDataset):
+    """Some of a fold's requests. Others' clicks before `known_until` are training data for them."""
+
+    def __init__(self, config: Any) -> None:
+        log = load_log(
+            config["data_path"], (config["USER_ID_FIELD"], config["ITEM_ID_FIELD"], config["TIME_FIELD"])
+        )
+        self.fold: Fold = make_fold(log, Protocol.of(config))
+        self.signals = log.manifest.get("signals", {})
+        by_reader = config["user"] == "reader"
+        if by_reader and log.signal("reader") == "absent":
+            raise InputError(f"Dataset '{config['dataset']}' has no reader ids. Use --user=last_article.")
+        super().__init__(
+            config, self.fold.catalogue, self.fold.context_values, log.readers.raw() if by_reader else None
+        )
+        if max(config["topk"]) >= self.item_num and not self.fold.by_impression:
+            size = self.item_num - 1
+            raise InputError(
+                f"topk {max(config['topk'])} is above the catalogue's {size} articles. Lower it."
+            )
+        self.requests: Requests = self.fold.examples
+        self.known_until = self.fold.period.cut
+        self.horizon = NEVER  # readers' histories stop here
+
+    def build(self) -> list["NewsDataset"]:
+        fold = self.fold
+        return [
+            self.training(-NEVER, fold.period.cut if self.config["caught_up"] else fold.valid_cut),
+            self._part(fold.valid_cases, fold.valid_cut, self.config["track"] == "frozen"),
+            self._part(fold.test_cases, fold.period.cut, self.config["track"] == "frozen"),
+        ]
+
+    def training(self, start: int, stop: int) -> "NewsDataset":
+        """The examples whose targets were clicked from `start` up to `stop`."""
+        return self._part(self.fold.examples_between(start, stop), stop, frozen=False)
+
+    def known_clicks(self) -> Stream:
+        return self.fold.stream(-NEVER, self.known_until)
+
+    @cached_property
+    def item_counts(self) -> np.ndarray:  # type: ignore[override]
+        return self.fold.counts_before(self.known_until)
+
+    @property
+    def item_counter(self) -> dict[int, int]:
+        return {item: count for item, count in enumerate(self.item_counts.tolist()) if count}
+
+    @cached_property
+    def inter_feat(self) -> Interaction:
+        """A user, a target and a time for each request, for the models that build matrices from them."""
+        requests = self.requests
+        users = requests.reader
+        if self.config["user"] != "reader":
+            users = self._lists(requests, 1).item[:, 0]
+        seconds = (requests.time - self.fold.period.begin) / 1000
+        return Interaction(
+            {
+                self.uid_field: torch.tensor(users).long(),
+                self.iid_field: torch.tensor(requests.target).long(),
+                self.time_field: torch.tensor(seconds).float(),
+            }
+        )
+
+    def read(self, requests: Requests) -> Ragged:
+        """The whole session so far of each request, however long."""
+        places = Ragged.spans(requests.end - requests.length, requests.length)
+        return Ragged(self.fold.clicks.item[places.values], places.offsets)
+
+    def __len__(self) -> int:
+        return len(self.requests)
+
+    def __getitem__(self, index: Any, join: bool = True) -> Interaction:
+        rows = index if isinstance(index, slice) else np.atleast_1d(np.asarray(index))
+        requests = self.requests[rows]
+        interaction = self.gather(requests)
+        interaction[self.iid_field] = torch.tensor(requests.target).long()
+        return self.join(interaction) if join else interaction
+
+    def gather(self, requests: Requests) -> Interaction:
+        """What a model may see of these requests. Their targets are not part of it."""
+        config, fold = self.config, self.fold
+        width = config["MAX_ITEM_LIST_LENGTH"] if self.reads_lists else 1
+        batch = Batch(config, self._lists(requests, width), requests.time, requests.context)
+        fields = {self.uid_field: requests.reader if config["user"] == "reader" else batch.last_item}
+        fields |= dict(zip(self.context_fields, requests.context.T, strict=False))
+        if "reader_key" in model_inputs(config):
+            fields["reader_key"] = fold.reader_keys[requests.reader]
+        return batch.interaction(fields)
+
+    @property
+    def reads_lists(self) -> bool:
+        return self.config["MODEL_TYPE"] == ModelType.SEQUENTIAL or hasattr(self.config.model_class, "inputs")
+
+    def join(self, df: Interaction) -> Interaction:
+        if self.takes_features:
+            for features, key in [(self.user_feat, self.uid_field), (self.item_feat, self.iid_field)]:
+                for name in features.columns if key in df else []:
+                    df[name] = features[name].to(df[key].device)[df[key]]
+        return df
+
+    def _lists(self, requests: Requests, width: int) -> Lists:
+        clicks = self.fold.clicks
+        places, real = latest(requests.end, requests.length, min(width, requests.length.max(initial=1)))
+        lists = Lists(clicks.item[places] * real, clicks.time[places], clicks.dwell[places])
+        if self.signals.get("dwell") != "logged":
+            # The gap to the next click is the future, and tells whether the session goes on.
+            lists.dwell[np.arange(len(places)), real.sum(axis=1) - 1] = np.nan
+        if self.config["history"] == "reader":
+            earlier, real = histories_of(self.fold).earlier_clicks(requests, self.horizon, width)
+            before = (earlier.item * real, earlier.time, earlier.value)
+            lists = Lists(*(np.hstack(pair) for pair in zip(before, lists, strict=True)))
+            kept = lists.item > 0
+            kept &= np.cumsum(kept[:, ::-1], axis=1)[:, ::-1] <= width
+            lists = lists._replace(item=lists.item * kept).take(
+                np.argsort(~kept, axis=1, kind="stable")[:, :width]
+            )
+        return Lists(*(np.pad(column, [(0, 0), (0, width - column.shape[1])]) for column in lists))
+
+    def _part(self, requests: Requests, known_until: int, frozen: bool) -> "NewsDataset":
+        part = copy.copy(self)
+        for cached in ("item_counts", "inter_feat"):
+            vars(part).pop(cached, None)
+        part.requests, part.known_until, part.horizon = (
+            requests,
+            known_until,
+            known_until if frozen else NEVER,
+        )
+        return part
+
+    def __deepcopy__(self, memo: dict) -> "NewsDataset":
+        return self  # models keep their dataset and get copied, but nothing changes it
+
+    def __str__(self) -> str:
+        fold, config = self.fold, self.config
+        return (
+            f"{self.dataset_name}{' (made-up data)' * fold.log.manifest.get('made_up', False)}, "
+            f"protocol {config['protocol']}, fold {config['fold']}, {config['track']} track: "
+            f"{self.item_num - 1:,} articles, cut at {spelt(fold.period.cut)}, "
+            f"{len(fold.valid_cases):,} validation and {len(fold.test_cases):,} test cases"
+        )

@@ -1,0 +1,207 @@
+"""One fold of a log: its clicks, its catalogue, and its training examples and cases."""
+
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from recbole_newsfb.data.catalogue import Catalogue
+from recbole_newsfb.data.columns import NEVER, Clicks, Ragged, Requests, Stream, key_of
+from recbole_newsfb.data.impressions import clicks_with_impressions, impression_requests, publisher_period
+from recbole_newsfb.data.log import Log
+from recbole_newsfb.data.protocol import Protocol, empty_split
+
+CONTEXT_VALUES = 63  # the commonest values of a context field; the rest count as unknown
+
+
+class Fold:
+    """Items are numbered in the order they came out, so the articles out at any time are 1 to n."""
+
+    def __init__(self, log: Log, protocol: Protocol) -> None:
+        self.log, self.protocol = log, protocol
+        self.by_impression = protocol.protocol == "impression"
+        clicks = clicks_with_impressions(log) if self.by_impression else self._filtered(log.clicks)
+        if not len(clicks):
+            raise empty_split("training", protocol.period(log.clicks.time), log.clicks.time)
+        starts, lengths = session_spans(clicks)
+        session_times = clicks.time[starts if protocol.split_by == "start" else starts + lengths - 1]
+        self.period = (self.by_impression and publisher_period(log)) or protocol.period(session_times)
+        begin, cut, end = self.period
+        out = self._out_times(clicks)
+        inside = (session_times >= begin) & (session_times < end)
+        clicks = clicks[np.repeat(inside, lengths)]
+        # For each click, the time that places its session in training, validation or the test.
+        placed = np.repeat(session_times[inside], lengths[inside])
+        if protocol.drop_unseen:
+            seen = np.bincount(clicks.item[placed < cut], minlength=len(out)) > 0
+            clicks, placed = clicks[seen[clicks.item]], placed[seen[clicks.item]]
+        if not (clicks.time < cut).any():
+            raise empty_split("training", self.period, log.clicks.time)
+
+        rows = self._candidates(clicks, out)
+        self.item_of = np.zeros(len(out), np.int32)  # a row of the log's articles -> its item here, or 0
+        self.item_of[rows] = np.arange(len(rows))
+        self.catalogue = Catalogue.of(log, rows, out, cut, protocol.time_zone)
+        self._context_of = self._common_contexts(clicks.context[clicks.time < cut])
+        self.clicks = replace(clicks, item=self.item_of[clicks.item], context=self.context_of(clicks.context))
+
+        if self.by_impression:
+            self.examples, cases = impression_requests(self)
+            case_times = cases.time
+            example_times = self.examples.time
+        else:
+            self.examples = next_click_requests(self.clicks)
+            cases, example_times = self.examples, placed[self.examples.end]
+            if protocol.cases == "last":
+                cases = cases[np.append(cases.session[1:] != cases.session[:-1], True)[: len(cases)]]
+            case_times = placed[cases.end]
+        self._split(example_times, cases, case_times)
+
+    def _split(self, example_times: np.ndarray, cases: Requests, case_times: np.ndarray) -> None:
+        protocol, cut = self.protocol, self.period.cut
+        # Splitting by a session's end leaves the test sessions' earlier clicks before the cut.
+        self._held_out = (example_times >= cut) & (self.examples.answered < cut)
+        trained = example_times[(self.examples.answered < cut) & ~self._held_out]
+        if not len(trained):
+            raise empty_split("training", self.period, self.log.clicks.time)
+        shares = [1 - protocol.train_fraction, 1 - protocol.train_fraction * protocol.valid_share]
+        self.first_example, self.valid_cut = map(int, np.quantile(trained, shares, method="lower"))
+        self._held_out |= example_times < self.first_example
+        if protocol.valid_share == 0:
+            self.valid_cut = cut
+        valid = (case_times >= self.valid_cut) & (case_times < cut) & (cases.answered < cut)
+        self.valid_cases, self.test_cases = self._sample(cases[valid]), self._sample(cases[case_times >= cut])
+        sizes = {
+            "training": len(self.examples_between(-NEVER, self.valid_cut)),
+            "validation": len(self.valid_cases) or protocol.valid_share == 0,
+            "test": len(self.test_cases),
+        }
+        for part, size in sizes.items():
+            if not size:
+                raise empty_split(part, self.period, self.log.clicks.time)
+
+    def examples_between(self, start: int, stop: int) -> Requests:
+        """The training examples whose targets were clicked from `start` up to `stop`."""
+        answered = self.examples.answered
+        return self.examples[(answered >= start) & (answered < stop) & ~self._held_out]
+
+    def counts_before(self, time: int) -> np.ndarray:
+        return np.bincount(self.clicks.item[self.clicks.time < time], minlength=len(self.catalogue))
+
+    def stream(self, start: int, stop: int) -> Stream:
+        """Everyone's clicks from `start` up to `stop`."""
+        order, times = self._timeline
+        clicks = self.clicks[order[slice(*np.searchsorted(times, [start, stop]))]]
+        keys = self.session_keys[clicks.session], self.reader_keys[clicks.reader]
+        skipped = self.skipped.take(clicks.impression)
+        return Stream(clicks.time, clicks.item, *keys, clicks.context, clicks.dwell, *skipped)
+
+    def context_of(self, context: np.ndarray) -> np.ndarray:
+        """The log's numbers for context values, as this fold numbers them."""
+        numbered = np.empty(context.shape, np.int8)
+        for field, table in enumerate(self._context_of):
+            numbered[:, field] = table.take(context[:, field], mode="clip")
+        return numbered
+
+    @cached_property
+    def skipped(self) -> Ragged:
+        """For each impression, the items shown and not clicked."""
+        impressions = self.log.impressions
+        if impressions is None:
+            return Ragged(np.zeros(0, np.int32), np.zeros(1, np.int64))
+        shown = Ragged(self.item_of[impressions.shown.values], impressions.shown.offsets)
+        return shown.where(
+            ~impressions.clicked & np.repeat(impressions.labelled, shown.lengths) & (shown.values > 0)
+        )
+
+    @cached_property
+    def session_keys(self) -> np.ndarray:
+        sessions = self.clicks.session[session_spans(self.clicks)[0]]
+        keys = np.zeros(len(self.log.sessions.tokens), np.int64)
+        keys[sessions] = key_of(self.log.sessions.raw(sessions))
+        return keys
+
+    @cached_property
+    def reader_keys(self) -> np.ndarray:
+        return key_of(self.log.readers.raw())
+
+    @cached_property
+    def _timeline(self) -> tuple[np.ndarray, np.ndarray]:
+        order = np.argsort(self.clicks.time, kind="stable")
+        return order, self.clicks.time[order]
+
+    def _filtered(self, clicks: Clicks) -> Clicks:
+        if self.protocol.drop_repeating:
+            pairs = np.sort(clicks.session.astype(np.int64) << 32 | clicks.item)
+            clicks = clicks[~np.isin(clicks.session, pairs[1:][np.diff(pairs) == 0] >> 32)]
+        if self.protocol.min_item_clicks:
+            clicks = clicks[np.bincount(clicks.item)[clicks.item] >= self.protocol.min_item_clicks]
+            clicks = clicks[np.bincount(clicks.session)[clicks.session] > 1]
+        return clicks
+
+    def _out_times(self, clicks: Clicks) -> np.ndarray:
+        """When each article could first be recommended: once published, or else just after its first click."""
+        out = self.log.articles["published"].to_numpy().copy()
+        np.minimum.at(out, clicks.item, clicks.time + 1)
+        if self.by_impression and (impressions := self.log.impressions):
+            np.minimum.at(
+                out, impressions.shown.values, np.repeat(impressions.visits.time, impressions.shown.lengths)
+            )
+        return out
+
+    def _candidates(self, clicks: Clicks, out: np.ndarray) -> np.ndarray:
+        """The rows of the log's articles that make up the catalogue, in the order they came out."""
+        begin, _, end = self.period
+        chosen = np.bincount(clicks.item, minlength=len(out)) > 0
+        if self.protocol.candidates == "out" or self.by_impression:
+            chosen |= out <= max(end, clicks.time.max())
+        elif self.protocol.candidates == "clicked_or_new":
+            chosen |= (out >= begin) & (out < end)
+        rows = np.flatnonzero(chosen)
+        return np.concatenate([[0], rows[np.argsort(out[rows], kind="stable")]])
+
+    def _common_contexts(self, known: np.ndarray) -> list[np.ndarray]:
+        tables, self.context_values = [], {}
+        for column, (name, vocabulary) in zip(known.T, self.log.contexts.items(), strict=True):
+            counts = np.bincount(column)
+            counts[0] = 0
+            common = np.argsort(-counts, kind="stable")[: min(CONTEXT_VALUES, np.count_nonzero(counts))]
+            tables.append(np.zeros(len(counts) + 1, np.int8))  # the last place takes values met later
+            tables[-1][common] = np.arange(1, len(common) + 1)
+            self.context_values[name] = ["", *vocabulary.raw(common)]
+        return tables
+
+    def _sample(self, cases: Requests) -> Requests:
+        """Cases in time order; all of them, unless a sample is asked for."""
+        rows = np.arange(len(cases))
+        if self.protocol.sample_cases:
+            rows = np.sort(np.random.default_rng(0).permutation(rows)[: self.protocol.sample_cases])
+        return cases[rows[np.argsort(cases.time[rows], kind="stable")]]
+
+
+def session_spans(clicks: Clicks) -> tuple[np.ndarray, np.ndarray]:
+    """The first row and the length of each session."""
+    starts = np.flatnonzero(np.diff(clicks.session, prepend=-1))
+    return starts, np.diff(starts, append=len(clicks))
+
+
+def next_click_requests(clicks: Clicks) -> Requests:
+    """One request for every click after a session's first, made at the time of the click before."""
+    starts, lengths = session_spans(clicks)
+    places = np.arange(len(clicks), dtype=np.int32) - np.repeat(starts.astype(np.int32), lengths)
+    end = np.flatnonzero(places).astype(np.int32)
+    last = end - 1
+    return Requests(
+        time=clicks.time[last],
+        session=clicks.session[last],
+        reader=clicks.reader[last],
+        context=clicks.context.take(last, axis=0),
+        impression=clicks.impression[end],
+        end=end,
+        length=places[end],
+        target=clicks.item[end],
+        answered=clicks.time[end],
+    )
+
+
+make_fold = lru_cache(maxsize=1)(Fold)

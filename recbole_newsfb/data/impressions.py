@@ -1,0 +1,65 @@
+"""The impression protocol: each logged list is a case, and each click on one a training example."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow.compute as pc
+
+from recbole_newsfb.data.columns import Clicks, Requests
+from recbole_newsfb.data.log import Impressions, Log
+from recbole_newsfb.data.protocol import Period
+from recbole_newsfb.data.timeline import Timeline
+from recbole_newsfb.errors import InputError
+
+if TYPE_CHECKING:
+    from recbole_newsfb.data.fold import Fold
+
+
+def logged_impressions(log: Log) -> Impressions:
+    if log.impressions is None:
+        raise InputError(f"Dataset '{log.folder.name}' has no shown lists. Use --protocol=news.")
+    return log.impressions
+
+
+def clicks_with_impressions(log: Log) -> Clicks:
+    """The sessions' clicks, and those that only the impressions record because they stood alone."""
+    impressions = logged_impressions(log)
+    places = np.flatnonzero(impressions.clicked)
+    lists = np.searchsorted(impressions.shown.offsets, places, side="right") - 1
+    alone = ~np.isin(lists, log.clicks.impression)
+    extra = Clicks(
+        **vars(impressions.visits[lists[alone]]),
+        item=impressions.shown.values[places[alone]],
+        dwell=np.full(alone.sum(), np.nan, np.float32),
+    )
+    clicks = Clicks.joined([log.clicks, extra])
+    return clicks[np.lexsort((clicks.time, clicks.session))]
+
+
+def publisher_period(log: Log) -> Period | None:
+    """The publisher's last split is the test, if there are several."""
+    impressions = logged_impressions(log)
+    times, splits = impressions.visits.time, impressions.publisher["split"]
+    for name in ("test", "valid"):
+        tested = pc.equal(splits.cast("string"), name).fill_null(False).to_numpy()
+        if tested.any() and not tested.all():
+            return Period(int(times.min()), int(times[tested].min()), int(times[tested].max()) + 1)
+    return None
+
+
+def impression_requests(fold: "Fold") -> tuple[Requests, Requests]:
+    """The training examples and the cases. A request sees its session's clicks strictly before it."""
+    impressions, clicks = logged_impressions(fold.log), fold.clicks
+    visits = impressions.visits
+    end, length = Timeline(clicks.session, clicks.time).before(visits.session, visits.time)
+    visits = replace(visits, context=fold.context_of(visits.context))
+    lists = Requests(**vars(visits), end=end, length=length, target=np.zeros_like(end), answered=visits.time)
+    inside = (visits.time >= fold.period.begin) & (visits.time < fold.period.end)
+
+    places = np.flatnonzero(impressions.clicked)
+    clicked_in = np.searchsorted(impressions.shown.offsets, places, side="right") - 1
+    examples = replace(lists[clicked_in], target=fold.item_of[impressions.shown.values[places]])
+    # No metric is defined on a labelled list without a click.
+    scorable = ~impressions.labelled | (np.bincount(clicked_in, minlength=len(lists)) > 0)
+    return examples[inside[clicked_in]], lists[inside & scorable]

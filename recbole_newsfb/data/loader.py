@@ -1,0 +1,83 @@
+"""Training batches: requests with their targets, and the negatives that the model's loss takes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from recbole.data.dataloader import UserDataLoader
+from recbole.data.interaction import Interaction
+from recbole.data.transform import construct_transform
+from recbole.utils import InputType
+
+from recbole_newsfb.data.columns import Ragged, Requests
+from recbole_newsfb.data.dataset import NewsDataset
+from recbole_newsfb.data.sampler import NewsSampler
+
+
+class NewsLoader:
+    """Stands in for RecBole's data loaders. With several processes, each takes its share of every batch."""
+
+    def __init__(self, config: Any, dataset: NewsDataset, shuffle: bool = False) -> None:
+        self.config, self.shuffle = config, shuffle
+        self.dataset = self._dataset = dataset
+        self.transform = construct_transform(config)
+        self.random = np.random.default_rng(config["seed"])
+        self._sampler = NewsSampler(
+            dataset, config["negatives"], config["negative_window"], config["seed"] + config["rank"]
+        )
+        negatives = config["train_neg_sample_args"]
+        self.negatives = 0 if negatives["distribution"] == "none" else negatives["sample_num"]
+        self.pointwise = config["MODEL_INPUT_TYPE"] == InputType.POINTWISE
+        # As in RecBole, a batch's size counts the rows that negatives add.
+        self.step = max(1, config["train_batch_size"] // max(1, self.negatives + self.pointwise))
+
+    def __len__(self) -> int:
+        return -(-len(self.dataset) // self.step)
+
+    def __iter__(self) -> Iterator[Interaction]:
+        size, rank, ranks = len(self.dataset), self.config["rank"], self.config["ranks"]
+        order = self.random.permutation(size) if self.shuffle else np.arange(size)
+        # Batches of nearly equal size: a last one of a single row would break batch normalisation.
+        for rows in np.array_split(order, len(self)) if size else []:
+            yield self.collate_fn(rows[min(rank, len(rows) - 1) :: ranks])
+
+    def collate_fn(self, rows: np.ndarray) -> Interaction:
+        config, dataset = self.config, self.dataset
+        requests = dataset.requests[rows]
+        last_out = dataset.catalogue.out_by(requests.time)
+        batch = dataset.__getitem__(rows, join=False)
+        batch["last_out"], batch["example"] = torch.from_numpy(last_out), torch.from_numpy(rows)
+        if config["negative_count"]:
+            batch["negative_items"] = self.draw(requests, last_out, config["negative_count"])
+        batch = self.transform(dataset, batch)
+        if self.negatives:
+            drawn = self.draw(requests, last_out, self.negatives).T.flatten()
+            batch = batch.repeat(self.negatives + self.pointwise)
+            if self.pointwise:
+                batch[dataset.iid_field][len(rows) :] = drawn
+                batch[dataset.label_field] = (torch.arange(len(batch)) < len(rows)).float()
+            else:
+                batch[config["NEG_PREFIX"] + dataset.iid_field] = drawn
+        return dataset.join(batch)
+
+    def draw(self, requests: Requests, last_out: np.ndarray, count: int) -> torch.Tensor:
+        """[requests, count] negatives."""
+        fold = self.dataset.fold
+        clicks = fold.clicks
+        # Later clicks of the session are no negatives either, as far as they are training data.
+        starts = requests.end - requests.length
+        places = Ragged.spans(
+            starts, np.searchsorted(clicks.session, requests.session, side="right") - starts
+        )
+        places = places.where(clicks.time[places.values] < self.dataset.known_until)
+        read = (clicks.item[places.values], places.offsets)
+        skipped = fold.skipped.take(requests.impression) if self._sampler.distribution == "skipped" else None
+        return torch.from_numpy(self._sampler.sample(requests.target, last_out, read, skipped, count))
+
+
+def training_loader(config: Any, dataset: NewsDataset) -> Any:
+    """Autoencoders learn from whole rows of the user-item matrix, and everything else from requests."""
+    if config["batches"] == "users":
+        return UserDataLoader(config, dataset, None, shuffle=True)
+    return NewsLoader(config, dataset, shuffle=config["shuffle"])

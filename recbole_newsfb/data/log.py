@@ -1,0 +1,230 @@
+"""A whole dataset, read from its atomic files into columns."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from recbole_newsfb.convert.layout import read_manifest
+from recbole_newsfb.convert.tokens import unescape
+from recbole_newsfb.data.columns import CONTEXT_FIELDS, NEVER, Clicks, Marks, Ragged, Visits
+from recbole_newsfb.errors import InputError
+
+DATA_SUFFIXES = {".inter", ".item", ".parquet", ".npy", ".json"}
+TEXT_COLUMNS = ("category", "subcategory", "title")
+
+
+@dataclass(frozen=True)
+class Impressions:
+    visits: Visits
+    shown: Ragged
+    clicked: np.ndarray  # parallel to shown.values
+    labelled: np.ndarray
+    publisher: pa.Table  # impression_id, split and position, as the publisher gave them
+
+
+class Vocabulary:
+    """Numbers raw ids from 1 as they are met. 0 is the empty id."""
+
+    def __init__(self) -> None:
+        self.tokens = pa.array([""])
+
+    def __call__(self, column: pa.ChunkedArray) -> np.ndarray:
+        known = len(self.tokens)
+        chunks = [self.tokens, *column.cast(pa.string()).fill_null("").chunks]
+        encoded = pa.chunked_array(chunks).dictionary_encode().combine_chunks()
+        self.tokens = encoded.dictionary
+        return encoded.indices.to_numpy()[known:]
+
+    def raw(self, numbers: np.ndarray | None = None) -> np.ndarray:
+        tokens = self.tokens if numbers is None else self.tokens.take(numbers)
+        return unescape(tokens).to_numpy(zero_copy_only=False)
+
+
+class Log:
+    """Clicks by session and time, articles (row 0 pads), and whatever else the source logged."""
+
+    def __init__(self, folder: Path, names: tuple[str, str, str]) -> None:
+        self.folder = folder
+        converted = (folder / "manifest.json").exists()
+        self.manifest: dict[str, Any] = read_manifest(folder) if converted else {}
+        self.sessions, self.readers, items = Vocabulary(), Vocabulary(), Vocabulary()
+        session, item, time = names
+
+        listing = self._atomic("item", [item], TEXT_COLUMNS, ["published", "words"])
+        if listing is not None and len(np.unique(items(listing[item]))) < len(listing):
+            raise InputError(f"{self._path('item')} lists an article twice. Convert the dataset again.")
+        table = self._atomic(
+            "inter", [session, item], ["reader_id", *CONTEXT_FIELDS], ["dwell", "impression"], time
+        )
+        if table is None or not len(table):
+            raise InputError(f"{self._path('inter')} is missing or empty. Make it with `newsfb convert`.")
+        self.contexts = {name: Vocabulary() for name in CONTEXT_FIELDS if name in table.column_names}
+        clicks = Clicks(
+            **self._visits(table, session, time),
+            impression=self._floats(table, "impression", -1).astype(np.int32),
+            item=items(table[item]),
+            dwell=self._floats(table, "dwell", np.nan).astype(np.float32),
+        )
+        del table
+        pa.default_memory_pool().release_unused()
+        blank = (clicks.time == NEVER) | (clicks.item == 0) | (clicks.session == 0)
+        if blank.any():
+            raise InputError(f"{self._path('inter')}, line {blank.argmax() + 2}: fill in its id and time.")
+        steps = np.diff(clicks.session)
+        if (steps < 0).any() or ((steps == 0) & (np.diff(clicks.time) < 0)).any():
+            clicks = clicks[np.lexsort((clicks.time, clicks.session))]
+        self.clicks = clicks
+        self.articles = self._articles(items, listing)
+
+    def signal(self, name: str) -> str:
+        """Whether a signal is logged, derived or absent."""
+        return self.manifest.get("signals", {}).get(name, "absent")
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 over the dataset's files."""
+        digest = hashlib.sha256()
+        for path in data_files(self.folder):
+            with path.open("rb") as file:
+                while block := file.read(1 << 22):
+                    digest.update(block)
+        return digest.hexdigest()
+
+    @cached_property
+    def content(self) -> np.ndarray | None:
+        """Vectors of the listed articles: article i has row i - 1."""
+        path = self.folder / "content.npy"
+        return np.load(path, mmap_mode="r") if path.exists() else None
+
+    @cached_property
+    def impressions(self) -> Impressions | None:
+        table = self._parquet("impressions")
+        if table is None:
+            return None
+        lengths = pc.list_value_length(table["shown"]).to_numpy()
+        shown = Ragged.of(pc.list_flatten(table["shown"]).to_numpy() + 1, lengths)
+        labelled = table["clicked"].is_valid().to_numpy()
+        clicked = np.zeros(len(shown.values), bool)
+        clicked[np.repeat(labelled, lengths)] = pc.list_flatten(table["clicked"]).to_numpy()
+        visits = Visits(**self._visits(table), impression=np.arange(len(table), dtype=np.int32))
+        return Impressions(
+            visits, shown, clicked, labelled, table.select(["impression_id", "split", "position"])
+        )
+
+    @cached_property
+    def history(self) -> Marks:
+        """Readers' clicks outside the sessions."""
+        return self._marks("history", "dwell")
+
+    @cached_property
+    def feedback(self) -> Marks:
+        """Explicit likes and dislikes."""
+        return self._marks("feedback", "liked")
+
+    def _marks(self, name: str, value: str) -> Marks:
+        table = self._parquet(name)
+        if table is None:
+            table = pa.table({"item": pa.array([], pa.int32())})
+        who = self._visits(table)
+        values = self._floats(table, value, np.nan).astype(np.float32)
+        return Marks(who["time"], who["session"], who["reader"], table["item"].to_numpy() + 1, values)
+
+    def _visits(
+        self, table: pa.Table, session: str = "session_id", time: str = "timestamp"
+    ) -> dict[str, Any]:
+        def numbers(vocabulary: Vocabulary, name: str) -> np.ndarray:
+            return vocabulary(table[name]) if name in table.column_names else np.zeros(len(table), np.int32)
+
+        context = np.empty((len(table), len(self.contexts)), np.int32)
+        for place, (name, vocabulary) in enumerate(self.contexts.items()):
+            context[:, place] = numbers(vocabulary, name)
+        return {
+            "time": self._times(table, time),
+            "session": numbers(self.sessions, session),
+            "reader": numbers(self.readers, "reader_id"),
+            "context": context,
+        }
+
+    def _articles(self, items: Vocabulary, listing: pa.Table | None) -> pd.DataFrame:
+        articles = pd.DataFrame({"id": items.raw(), "published": NEVER, "words": np.nan})
+        articles[list(TEXT_COLUMNS)] = ""
+        if listing is not None:
+            listed = slice(1, len(listing))
+            articles.loc[listed, "published"] = self._times(listing, "published")
+            articles.loc[listed, "words"] = self._floats(listing, "words", np.nan)
+            for name in set(TEXT_COLUMNS) & set(listing.column_names):
+                articles.loc[listed, name] = unescape(listing[name].combine_chunks()).to_numpy(False)
+        return articles
+
+    def _times(self, table: pa.Table, name: str) -> np.ndarray:
+        seconds = self._floats(table, name, np.nan)
+        times = np.rint(np.nan_to_num(seconds) * 1000).astype(np.int64)
+        times += 1000 * self.manifest.get("time_origin", 0)
+        times[np.isnan(seconds)] = NEVER
+        return times
+
+    @staticmethod
+    def _floats(table: pa.Table, name: str, missing: float) -> np.ndarray:
+        if name not in table.column_names:
+            return np.full(len(table), missing, float)
+        return table[name].cast(pa.float64()).fill_null(missing).to_numpy()
+
+    def _path(self, suffix: str) -> Path:
+        return self.folder / f"{self.folder.name}.{suffix}"
+
+    def _parquet(self, name: str) -> pa.Table | None:
+        path = self.folder / f"{name}.parquet"
+        try:
+            return pq.read_table(path) if path.exists() else None
+        except pa.ArrowInvalid:
+            raise InputError(f"{path} is damaged. Convert the dataset again.") from None
+
+    def _atomic(
+        self, suffix: str, ids: list[str], texts: Any, numbers: list[str], *times: str
+    ) -> pa.Table | None:
+        """The named columns of an atomic file, of which the ids and times must be there."""
+        path = self._path(suffix)
+        if not path.exists():
+            return None
+        with path.open(encoding="utf-8-sig") as file:
+            header = [field.split(":")[0] for field in file.readline().rstrip("\n").split("\t")]
+        for name in [*ids, *times]:
+            if name not in header:
+                raise InputError(f"{path}, line 1: no column '{name}'. Convert the dataset again.")
+        types = dict.fromkeys([*ids, *texts], pa.string()) | dict.fromkeys([*numbers, *times], pa.float64())
+        try:
+            return pyarrow.csv.read_csv(
+                path,
+                pyarrow.csv.ReadOptions(column_names=header, skip_rows=1),
+                pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False),
+                pyarrow.csv.ConvertOptions(
+                    column_types=types, include_columns=[n for n in header if n in types]
+                ),
+            )
+        except pa.ArrowInvalid as error:
+            raise InputError(f"{path} is damaged ({str(error).splitlines()[0]}). Convert it again.") from None
+
+
+def data_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.suffix in DATA_SUFFIXES)
+
+
+def load_log(folder: str | Path, names: tuple[str, str, str] = ("session_id", "item_id", "timestamp")) -> Log:
+    """The dataset in a folder. Runs in one process share it for as long as its files stay the same."""
+    folder = Path(folder).absolute()
+    stats = [(path.name, path.stat()) for path in data_files(folder)]
+    return _load(folder, names, tuple((name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats))
+
+
+@lru_cache(maxsize=1)
+def _load(folder: Path, names: tuple[str, str, str], _state: tuple) -> Log:
+    return Log(folder, names)

@@ -1,0 +1,1 @@
+"""Scoring, ranking, metrics and slices: the same for every model."""

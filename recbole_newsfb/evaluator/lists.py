@@ -1,0 +1,88 @@
+"""From scores to lists: what is left out, the top K, and the strengths for diversity and the long tail."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from recbole_newsfb.errors import InputError
+from recbole_newsfb.model.news_recommender import tail_items, training_counts
+
+GROUP = 16
+POOL = 10  # a list of K is chosen from the best POOL * K
+
+
+def leave_out(scores: Tensor, last_out: Tensor | None, barred: Tensor | None) -> None:
+    """Give -inf to the padding, to items after each row's `last_out`, and to its `barred` [B, T] items."""
+    scores[:, 0] = -torch.inf
+    if barred is not None:
+        scores.scatter_(1, barred, -torch.inf)
+    if last_out is not None:
+        first = int(last_out.min()) + 1
+        later = torch.arange(first, scores.shape[1], device=scores.device) > last_out[:, None]
+        scores[:, first:].masked_fill_(later, -torch.inf)
+
+
+def top(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """As torch.topk, but several times quicker on a CPU: the top k lie in the k groups with the best maxima."""
+    groups = scores.shape[1] // GROUP
+    if groups <= 4 * k or scores.is_cuda:
+        values, items = scores.topk(min(k, scores.shape[1]))
+        return F.pad(values, (0, k - items.shape[1]), value=-torch.inf), F.pad(items, (0, k - items.shape[1]))
+    maxima = scores[:, : groups * GROUP].unflatten(1, (GROUP, groups)).amax(dim=1)
+    members = (top(maxima, k)[1][:, :, None] + torch.arange(GROUP) * groups).flatten(1)
+    rest = torch.arange(groups * GROUP, scores.shape[1]).expand(len(scores), -1)
+    members = torch.cat([members, rest], dim=1)
+    values, places = scores.gather(1, members).topk(k)
+    return values, members.gather(1, places)
+
+
+class Lister:
+    """Makes lists of K. With both strengths at 0 they are simply the best-scored articles.
+
+    Otherwise each place goes to the article with the highest
+    score + long_tail * [it is tail] - diversity * (its greatest likeness to one already listed),
+    with the scores of the pool scaled to run from 0 to 1.
+    """
+
+    def __init__(self, dataset: Any, k: int, diversity: float, long_tail: float) -> None:
+        self.k, self.diversity, self.long_tail = k, diversity, long_tail
+        device = dataset.config["device"]
+        if long_tail:
+            self.tail = tail_items(training_counts(dataset), dataset.config["head_share"]).to(device)
+        if diversity:
+            features = [dataset.catalogue.feature(name) for name in ("category", "content")]
+            if all(feature is None for feature in features):
+                raise InputError("diversity needs categories, titles or content vectors. Set it to 0.")
+            self.likeness = next(feature for feature in features if feature is not None).to(device)
+
+    def __call__(self, scores: Tensor) -> tuple[Tensor, Tensor]:
+        """Scores and items of each row's list, followed by runners-up. Item 0 fills a list that falls short."""
+        adjusts = self.diversity or self.long_tail
+        values, items = top(scores, self.k * POOL if adjusts else self.k + 1)
+        if values.isnan().any():  # topk puts NaN first
+            raise InputError("The model gave a score of NaN. Lower its learning_rate, or check its settings.")
+        items = items * (values > -torch.inf)
+        if adjusts:
+            order = self._order(values, items)
+            values, items = values.gather(1, order), items.gather(1, order)
+        return values, items
+
+    def _order(self, values: Tensor, items: Tensor) -> Tensor:
+        real = items > 0
+        least = values.masked_fill(~real, torch.inf).amin(dim=1, keepdim=True)
+        gain = ((values - least) / (values[:, :1] - least).clamp(min=1e-12)).masked_fill(~real, -1e30).float()
+        if self.long_tail:
+            gain += self.long_tail * self.tail[items]
+        if self.diversity:
+            features, rows = self.likeness[items], torch.arange(len(items), device=items.device)
+            likeness, places = torch.zeros_like(gain), torch.zeros_like(gain)
+            for place in range(self.k):
+                chosen = (gain - self.diversity * likeness).masked_fill(places > 0, -torch.inf).argmax(dim=1)
+                places[rows, chosen] = self.k - place
+                one = features[rows, chosen, None]
+                alike = (features * one).sum(dim=-1) if features.dim() == 3 else (features == one) & (one > 0)
+                likeness = torch.maximum(likeness, alike)
+            gain = places
+        return gain.argsort(dim=1, descending=True, stable=True)

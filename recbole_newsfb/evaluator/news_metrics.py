@@ -1,0 +1,214 @@
+"""Diversity, long-tail and impression metrics, for RecBole's evaluator. Item 0 in a list is an empty place.
+
+References: Gong and Zhu, SIGIR 2022 (ILD, unEXP, F1); Liu and Zheng, RecSys 2020 (Coverage, TailCoverage,
+Tail); Wu et al., "MIND: A Large-scale Dataset for News Recommendation", ACL 2020 (impression AUC and MRR).
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+from recbole.evaluator.base_metric import AbstractMetric
+from recbole.utils import EvaluatorType
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+from torch import Tensor
+
+CASES_AT_ONCE = 4096
+
+
+class _ListMetric(AbstractMetric):
+    """A figure for the lists cut at each K."""
+
+    metric_type = EvaluatorType.RANKING
+
+    def __init__(self, config: Any) -> None:
+        super().__init__(config)
+        self.topk = config["topk"]
+
+    def calculate_metric(self, dataobject: Any) -> dict[str, float]:
+        name, lists = type(self).__name__.lower(), dataobject.get("rec.items")
+        return {
+            f"{name}@{k}": round(self.value(lists[:, :k], dataobject), self.decimal_place) for k in self.topk
+        }
+
+    def value(self, lists: Tensor, data: Any) -> float:
+        raise NotImplementedError
+
+
+def _likeness(features: Tensor, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+    """For rows of items: the summed likeness of all (left, right) pairs of known features, and their number."""
+    sums, counts = [], []
+    for a, b in zip(left.split(CASES_AT_ONCE), right.split(CASES_AT_ONCE)):  # noqa: B905
+        a, b = features[a], features[b]
+        if features.dim() == 1:
+            sums.append(((a[:, :, None] == b[:, None]).sum(dim=2) * (a > 0)).sum(dim=1))
+            counts.append((a > 0).sum(dim=1) * (b > 0).sum(dim=1))
+        else:
+            sums.append((a.sum(dim=1) * b.sum(dim=1)).sum(dim=1))
+            counts.append(a.any(dim=2).sum(dim=1) * b.any(dim=2).sum(dim=1))
+    return torch.cat(sums).double(), torch.cat(counts).double()
+
+
+def _mean_unlikeness(alike: Tensor, pairs: Tensor) -> float:
+    return float((1 - alike / pairs)[pairs > 0].mean().nan_to_num())
+
+
+class ILD(_ListMetric):
+    """Intra-list diversity: the share of pairs in a list whose categories differ."""
+
+    metric_need = ["rec.items", "data.category"]
+
+    def value(self, lists: Tensor, data: Any) -> float:
+        alike, pairs = _likeness(data.get(self.metric_need[-1]), lists, lists)
+        with_itself = pairs.sqrt()
+        return _mean_unlikeness(alike - with_itself, pairs - with_itself)
+
+
+class ContentILD(ILD):
+    """The mean cosine distance between the content vectors of a list."""
+
+    metric_need = ["rec.items", "data.content"]
+
+
+class unEXP(_ListMetric):
+    """Unexpectedness: the share of (listed, read) pairs whose categories differ."""
+
+    metric_need = ["rec.items", "rec.read", "data.category"]
+
+    def value(self, lists: Tensor, data: Any) -> float:
+        cases, read = data.get("rec.read").T
+        totals = _likeness(data.get(self.metric_need[-1]), lists[cases], read[:, None])
+        return _mean_unlikeness(*(torch.bincount(cases, total) for total in totals))
+
+
+class ContentUnEXP(unEXP):
+    """The mean cosine distance between the listed articles and those read."""
+
+    metric_need = ["rec.items", "rec.read", "data.content"]
+
+
+class F1(_ListMetric):
+    """Harmonic means of Hit or NDCG with ILD or unEXP, each first averaged over all cases."""
+
+    metric_need = ["rec.topk", "rec.items", "rec.read", "data.category"]
+
+    def __init__(self, config: Any) -> None:
+        from recbole.evaluator.metrics import NDCG, Hit  # RecBole's own metrics may import this module
+
+        super().__init__(config)
+        self.parts = [metric(config) for metric in (Hit, NDCG, ILD, unEXP)]
+        for part in self.parts:
+            part.decimal_place = 12
+
+    def calculate_metric(self, dataobject: Any) -> dict[str, float]:
+        figures = {key: x for part in self.parts for key, x in part.calculate_metric(dataobject).items()}
+        result = {}
+        for accuracy in ("hit", "ndcg"):
+            for diversity in ("ild", "unexp"):
+                for k in self.topk:
+                    x, y = figures[f"{accuracy}@{k}"], figures[f"{diversity}@{k}"]
+                    result[f"f1_{accuracy}_{diversity}@{k}"] = round(
+                        2 * x * y / (x + y or 1), self.decimal_place
+                    )
+        return result
+
+
+class Coverage(_ListMetric):
+    """The share of the catalogue that is in some list."""
+
+    metric_need = ["rec.items", "data.tail"]
+
+    def among(self, tail: Tensor) -> Tensor:
+        return torch.arange(len(tail)) > 0
+
+    def value(self, lists: Tensor, data: Any) -> float:
+        among = self.among(data.get("data.tail"))
+        listed = torch.bincount(lists.flatten(), minlength=len(among)) > 0
+        return int((listed & among).sum()) / max(1, int(among.sum()))
+
+
+class TailCoverage(Coverage):
+    """The share of the tail that is in some list."""
+
+    def among(self, tail: Tensor) -> Tensor:
+        return tail
+
+
+class Tail(_ListMetric):
+    """The share of a list's places that tail articles take."""
+
+    metric_need = ["rec.items", "data.tail"]
+
+    def value(self, lists: Tensor, data: Any) -> float:
+        return int(data.get("data.tail")[lists].sum()) / lists.numel()
+
+
+class _ImpressionMetric(AbstractMetric):
+    """A figure from the case, score and label of every article shown, sorted by case."""
+
+    metric_type = EvaluatorType.RANKING
+    metric_need = ["rec.shown"]
+
+    def calculate_metric(self, dataobject: Any) -> dict[str, float]:
+        value = self.value(*dataobject.get("rec.shown"))
+        return {type(self).__name__.lower(): round(float(value), self.decimal_place)}
+
+    def value(self, cases: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> float:
+        raise NotImplementedError
+
+
+def _ranks(cases: np.ndarray, scores: np.ndarray, losers: np.ndarray) -> np.ndarray:
+    """Each article's rank in its impression, from 1, with the `losers` losing ties."""
+    ranks = np.empty(len(cases))
+    ranks[np.lexsort((losers, -scores, cases))] = np.arange(1, len(cases) + 1) - np.searchsorted(cases, cases)
+    return ranks
+
+
+class ImpressionAUC(_ImpressionMetric):
+    """In each impression, the share of (clicked, unclicked) pairs in the right order; a tie counts half."""
+
+    def value(self, cases: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> float:
+        ranks = (_ranks(cases, scores, labels) + _ranks(cases, scores, ~labels)) / 2
+        clicks = np.bincount(cases, labels)
+        pairs = clicks * (np.bincount(cases) - clicks)
+        wrong = np.bincount(cases, ranks * labels) - clicks * (clicks + 1) / 2
+        return 1 - np.mean(wrong[pairs > 0] / pairs[pairs > 0])
+
+
+class ImpressionMRR(_ImpressionMetric):
+    """In each impression, the mean of 1 / rank over all its clicks."""
+
+    def value(self, cases: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> float:
+        return np.mean(
+            np.bincount(cases, labels / _ranks(cases, scores, labels)) / np.bincount(cases, labels)
+        )
+
+
+class PooledAUC(_ImpressionMetric):
+    """One ROC AUC over all articles shown."""
+
+    def value(self, cases: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> float:
+        return roc_auc_score(labels, scores)
+
+
+class PooledLogLoss(_ImpressionMetric):
+    """Binary cross-entropy over all articles shown. Scores that are not probabilities are taken as logits."""
+
+    smaller = True
+
+    def calculate_metric(self, dataobject: Any) -> dict[str, float]:
+        self.probabilities = dataobject.get("rec.probabilities")
+        return super().calculate_metric(dataobject)
+
+    def value(self, cases: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> float:
+        chances = scores.astype(float) if self.probabilities else expit(scores.astype(float))
+        return -np.mean(np.log(np.where(labels, chances, 1 - chances).clip(1e-15)))
+
+
+NEWS_METRICS = (
+    *(ILD, ContentILD, unEXP, ContentUnEXP, F1, Coverage, TailCoverage, Tail),
+    *(ImpressionAUC, ImpressionMRR, PooledAUC, PooledLogLoss),
+)

@@ -1,0 +1,118 @@
+"""What a ranking comes to: RecBole's metrics and ours, a table of cases, and its slices."""
+
+from functools import cached_property
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from recbole.evaluator import Evaluator
+from recbole.utils import ModelType
+from scipy.stats import rankdata
+
+from recbole_newsfb.data.dataset import NewsDataset
+from recbole_newsfb.data.impressions import logged_impressions
+from recbole_newsfb.evaluator.news_collector import NewsCollector
+from recbole_newsfb.evaluator.ranking import Ranking, shown_items
+from recbole_newsfb.files import whole_file
+from recbole_newsfb.model.news_recommender import tail_items, training_counts
+
+HOUR = 3_600_000
+
+
+class Outcome:
+    def __init__(self, dataset: NewsDataset, ranking: Ranking) -> None:
+        self.dataset, self.config = dataset, dataset.config
+        self.all = ranking[np.argsort(ranking.case)]
+        labelled = np.ones(len(self.all), bool)
+        if dataset.fold.by_impression:
+            labelled = logged_impressions(dataset.fold.log).labelled[dataset.requests.impression]
+        self.ranking, self.requests = self.all[labelled], dataset.requests[labelled]
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        """Empty if no case has a label."""
+        if not len(self.ranking):
+            return {}
+        dataset, ranking = self.dataset, self.ranking
+        collector = NewsCollector(self.config)
+        collector.data_collect(SimpleNamespace(dataset=dataset))
+        data = collector.get_data_struct()
+        read = dataset.read(self.requests)
+        data.set("rec.items", torch.from_numpy(ranking.items))
+        data.set("rec.read", torch.from_numpy(np.stack([read.owners, read.values], axis=1)))
+        data.set("rec.topk", torch.from_numpy(np.column_stack([ranking.hits, self._clicks])))
+        if dataset.fold.by_impression:
+            clicked = self._shown[1]
+            data.set("rec.shown", (clicked.owners, np.concatenate(list(ranking.scores)), clicked.values))
+            by_click_rate = self.config["MODEL_TYPE"] == ModelType.CONTEXT or self.config["model"] in (
+                "DIN",
+                "DIEN",
+            )
+            data.set("rec.probabilities", by_click_rate)
+        return {name: float(value) for name, value in Evaluator(self.config).evaluate(data).items()}
+
+    @cached_property
+    def cases(self) -> pd.DataFrame:
+        """A row for each case: where it belongs, and its hit, ndcg and mrr at each K."""
+        dataset, requests, hits = self.dataset, self.requests, self.ranking.hits
+        targets = requests.target
+        if dataset.fold.by_impression:  # the first click stands for the case
+            shown, clicked = self._shown
+            chosen = shown.where(clicked.values)
+            targets = chosen.values[chosen.offsets[:-1]]
+        unseen, read = dataset.item_counts == 0, dataset.read(requests)
+        table = {
+            "session": requests.session,
+            "length": requests.length,
+            "hour": (requests.time - dataset.known_until) // HOUR,
+            "cold": unseen[targets],
+            "cold_prefix": np.bincount(read.owners, ~unseen[read.values], len(requests)) == 0,
+            "tail": tail_items(training_counts(dataset), self.config["head_share"]).numpy()[targets],
+        }
+        places = np.arange(1, hits.shape[1] + 1)
+        discounts = 1 / np.log2(places + 1)
+        for k in self.config["topk"]:
+            table[f"hit@{k}"] = hits[:, :k].any(axis=1).astype(float)
+            table[f"ndcg@{k}"] = (
+                hits[:, :k] @ discounts[:k] / discounts.cumsum()[np.minimum(self._clicks, k) - 1]
+            )
+            table[f"mrr@{k}"] = (hits[:, :k] / places[:k]).max(axis=1)
+        return pd.DataFrame(table)
+
+    def slices(self) -> dict[str, dict[str, Any]]:
+        """Accuracy on targets unseen in training and seen, on unseen sessions, and on the tail and the head."""
+        cases = self.cases
+        masks = {
+            "cold": cases["cold"],
+            "warm": ~cases["cold"],
+            "cold_prefix": cases["cold_prefix"],
+            "tail": cases["tail"],
+            "head": ~cases["tail"],
+        }
+        figures, digits = cases.filter(like="@"), self.config["metric_decimal_place"]
+        return {
+            name: {"cases": int(mask.sum()), **figures[mask].mean().dropna().round(digits).to_dict()}
+            for name, mask in masks.items()
+        }
+
+    def write_predictions(self, path: str | Path) -> None:
+        """MIND's submission format: an impression's id and the rank of each article, in the publisher's order."""
+        publisher = logged_impressions(self.dataset.fold.log).publisher.take(self.dataset.requests.impression)
+        ids = publisher["impression_id"].to_pylist()
+        with whole_file(path) as draft, draft.open("w", encoding="utf-8") as file:
+            for case in np.argsort(publisher["position"].to_numpy(), kind="stable"):
+                ranks = rankdata(-self.all.scores[case], method="ordinal").astype(int)
+                file.write(f"{ids[case]} [{','.join(map(str, ranks))}]\n")
+
+    @cached_property
+    def _shown(self) -> tuple:
+        return shown_items(self.dataset, self.requests)
+
+    @cached_property
+    def _clicks(self) -> np.ndarray:
+        if not self.dataset.fold.by_impression:
+            return np.ones(len(self.requests), np.int64)
+        return np.bincount(self._shown[1].owners[self._shown[1].values], minlength=len(self.requests))

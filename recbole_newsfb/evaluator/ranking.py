@@ -1,0 +1,96 @@
+"""Ranking a dataset's cases, over the catalogue or within their impressions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from recbole_newsfb.data.columns import Columns, Ragged, Requests
+from recbole_newsfb.data.dataset import NewsDataset
+from recbole_newsfb.data.impressions import logged_impressions
+from recbole_newsfb.errors import InputError
+from recbole_newsfb.evaluator.lists import Lister, leave_out
+from recbole_newsfb.evaluator.scoring import Scorer
+
+
+@dataclass(frozen=True)
+class Ranking(Columns):
+    """A row for each case."""
+
+    case: np.ndarray  # its row among the dataset's requests
+    items: np.ndarray  # [cases, K] the list; 0 where there were too few candidates
+    hits: np.ndarray  # [cases, K] whether a clicked article has that rank; ties count against it
+    scores: np.ndarray  # under the impression protocol, an array of scores for each case, in logged order
+
+
+@torch.no_grad()
+def rank_cases(model: Any, dataset: NewsDataset, rows: np.ndarray, progress: tqdm) -> Iterator[Ranking]:
+    """Rankings of the given cases, a batch at a time."""
+    model.eval()
+    config, scorer = dataset.config, Scorer(model, dataset)
+    lister = Lister(dataset, max(config["topk"]), config["diversity"], config["long_tail"])
+    if "request_time" not in getattr(model, "inputs", ()):  # bring like sessions together, to score them once
+        requests = dataset.requests[rows]
+        last_items = dataset.fold.clicks.item.take(requests.end - 1)
+        rows = rows[np.lexsort((*requests.context.T, requests.length, last_items))]
+    step = config["eval_batch_size"]
+    for start in range(0, len(rows), step):
+        cases = rows[start : start + step]
+        requests = dataset.requests[cases]
+        rank = _within_impressions if dataset.fold.by_impression else _over_catalogue
+        yield Ranking(requests.time, cases, *rank(scorer, lister, dataset, requests))
+        progress.update(len(cases))
+
+
+def _over_catalogue(scorer: Scorer, lister: Lister, dataset: NewsDataset, requests: Requests) -> tuple:
+    protocol, device, k = dataset.fold.protocol, scorer.device, lister.k
+    targets = torch.tensor(requests.target, device=device).long()
+    last_out = torch.tensor(dataset.catalogue.out_by(requests.time), device=device)
+    read = torch.tensor(dataset.read(requests).padded(), device=device).long()
+    lists = torch.zeros((len(requests), k), dtype=torch.long, device=device)
+    ranks = torch.zeros_like(targets)
+    for rows, scores in scorer.catalogue(dataset.gather(requests)):
+        leave_out(
+            scores,
+            last_out[rows] if protocol.candidates == "out" else None,
+            None if protocol.repeats else read[rows],
+        )
+        values, items = lister(scores)
+        lists[rows] = items[:, :k]
+        # The target takes the last place among those that share its score.
+        tied = (values == scores.gather(1, targets[rows, None])) & (items > 0)
+        ranks[rows] = (tied * torch.arange(1, tied.shape[1] + 1, device=device)).amax(dim=1)
+    hits = ranks[:, None] == torch.arange(1, k + 1, device=device)
+    return lists.cpu().numpy(), hits.cpu().numpy(), np.empty(len(requests), object)
+
+
+def _within_impressions(scorer: Scorer, lister: Lister, dataset: NewsDataset, requests: Requests) -> tuple:
+    shown, clicked = shown_items(dataset, requests)
+    items, k = shown.padded().astype(np.int64), lister.k
+    scores = scorer.candidates(dataset.gather(requests), torch.from_numpy(items)).float().cpu().numpy()
+    if np.isnan(scores[items > 0]).any():
+        raise InputError("The model gave a score of NaN. Lower its learning_rate, or check its settings.")
+    labels = clicked.padded()
+    order = np.lexsort((labels, -scores, items == 0))[:, :k]
+    tables = [
+        np.pad(np.take_along_axis(t, order, axis=1), [(0, 0), (0, k - order.shape[1])])
+        for t in (items, labels)
+    ]
+    each = np.empty(len(requests), object)
+    for case, length in enumerate(shown.lengths):
+        each[case] = scores[case, :length].copy()
+    return *tables, each
+
+
+def shown_items(dataset: NewsDataset, requests: Requests) -> tuple[Ragged, Ragged]:
+    """The items of each case's impression, and whether each was clicked."""
+    impressions = logged_impressions(dataset.fold.log)
+    offsets = impressions.shown.offsets
+    places = Ragged.spans(
+        offsets[requests.impression], offsets[requests.impression + 1] - offsets[requests.impression]
+    )
+    items = dataset.fold.item_of[impressions.shown.values[places.values]]
+    return Ragged(items, places.offsets), Ragged(impressions.clicked[places.values], places.offsets)

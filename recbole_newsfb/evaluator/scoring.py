@@ -1,0 +1,91 @@
+"""One way to get scores from any model, whichever of RecBole's methods it has."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from recbole.data.interaction import Interaction
+from recbole.data.transform import construct_transform
+from recbole.model.abstract_recommender import AbstractRecommender
+from torch import Tensor
+
+from recbole_newsfb.data.batch import distinct_rows, take
+from recbole_newsfb.model.factorised import factorise
+
+CPU_SCORES = 1 << 21  # at once: few enough to stay in cache
+GPU_SCORES = 1 << 27
+LEAST_ROWS = 32  # fewer would spend their time reading a large catalogue's vectors
+CPU_PAIRS = 1 << 13  # (request, article) pairs at once, for models that score them one by one
+
+
+class Scorer:
+    """Made anew whenever the model changes, since it keeps the article vectors."""
+
+    def __init__(self, model: Any, dataset: Any) -> None:
+        self.model, self.dataset, self.device = model, dataset, dataset.config["device"]
+        self.size = dataset.item_num
+        self.transform = construct_transform(dataset.config)
+        self.factorised = factorise(model) if dataset.config["fast_path"] else None
+        self.vectors = self.factorised.vectors() if self.factorised else None
+        self.sorts = type(model).full_sort_predict is not AbstractRecommender.full_sort_predict
+        self.rows = max(LEAST_ROWS, (GPU_SCORES if self.device.type == "cuda" else CPU_SCORES) // self.size)
+
+    def catalogue(self, batch: Interaction) -> Iterator[tuple[Tensor, Tensor]]:
+        """Some rows of the batch and their [rows, N] scores, until all are done. Equal rows are scored once."""
+        firsts, copies = distinct_rows(batch)
+        batch = self._prepared(take(batch, firsts))
+        queries = self.factorised.encode(batch) if self.factorised else None
+        copies, rows = copies.to(self.device).sort(stable=True)
+        starts = torch.arange(0, len(firsts) + self.rows, self.rows, device=self.device)
+        bounds = torch.searchsorted(copies, starts).tolist()
+        for start, low, high in zip(starts.tolist(), bounds, bounds[1:], strict=False):
+            some = slice(start, start + self.rows)
+            if self.vectors is not None and queries is not None:
+                scores = queries[some] @ self.vectors.T
+            else:
+                scores = self._everything(take(batch, some))
+            if high - low == len(scores):
+                yield rows[low:high], scores
+                continue
+            for part in torch.arange(low, high, device=self.device).split(self.rows):
+                yield rows[part], scores.index_select(0, copies[part] - start)
+
+    def candidates(self, batch: Interaction, items: Tensor) -> Tensor:
+        """[B, C] scores of the given items. Those of item 0, the padding, mean nothing."""
+        items = items.to(self.device)
+        if self.vectors is not None and self.factorised:
+            queries = self.factorised.encode(self._prepared(batch))
+            parts = zip(queries.split(LEAST_ROWS), items.split(LEAST_ROWS), strict=True)
+            return torch.cat([(self.vectors[some] @ query[..., None]).squeeze(-1) for query, some in parts])
+        if hasattr(self.model, "score_items"):
+            return self.model.score_items(self._prepared(batch), items)
+        scores = torch.zeros(items.shape, device=self.device)
+        if self.sorts:
+            for rows, everything in self.catalogue(batch):
+                scores[rows] = everything.gather(1, items[rows]).float()
+        else:
+            rows, places = items.nonzero(as_tuple=True)
+            scores[rows, places] = self._pairs(self._prepared(batch), rows, items[rows, places])
+        return scores
+
+    def _prepared(self, batch: Interaction) -> Interaction:
+        batch = Interaction(
+            {**batch.interaction, self.dataset.iid_field: torch.zeros(len(batch), dtype=torch.long)}
+        )
+        return self.transform(self.dataset, batch).to(self.device)
+
+    def _everything(self, batch: Interaction) -> Tensor:
+        if self.sorts:
+            scores = self.model.full_sort_predict(batch).to(self.device)
+            # A copy, unless the model made these scores for this call: ranking writes into them.
+            return scores.reshape(len(batch), -1)[:, : self.size].to(copy=scores._base is not None)
+        pairs = torch.arange(len(batch) * self.size, device=self.device)
+        return self._pairs(batch, pairs // self.size, pairs % self.size).view(len(batch), -1)
+
+    def _pairs(self, batch: Interaction, rows: Tensor, items: Tensor) -> Tensor:
+        step, scores = CPU_PAIRS * (16 if self.device.type == "cuda" else 1), []
+        for some_rows, some_items in zip(rows.split(step), items.split(step), strict=True):
+            pairs = take(batch, some_rows)
+            pairs[self.dataset.iid_field] = some_items
+            scores.append(self.model.predict(self.dataset.join(pairs)).reshape(-1).float())
+        return torch.cat(scores)

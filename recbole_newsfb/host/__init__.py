@@ -1,0 +1,16 @@
+"""register(), and every workaround for RecBole, each with its reason."""
+
+from functools import cache
+
+
+@cache
+def install() -> None:
+    from recbole_newsfb.host import compat
+
+    compat.install()  # first: the rest cannot be imported without it
+
+    from recbole_newsfb.host import config, hooks, zoo
+
+    zoo.install()
+    config.install()
+    hooks.install()

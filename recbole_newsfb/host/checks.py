@@ -1,0 +1,124 @@
+"""Refusing a run that cannot work, in one line and before any training."""
+
+import inspect
+import os
+import re
+from dataclasses import fields
+from functools import cache
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from recbole.evaluator.register import metric_information, metric_types
+from recbole.utils import EvaluatorType
+
+from recbole_newsfb.data.protocol import Protocol
+from recbole_newsfb.data.times import duration
+from recbole_newsfb.errors import InputError, suggest
+from recbole_newsfb.host.settings import DEFAULTS
+from recbole_newsfb.host.zoo import OUR_MODELS, THEIR_PROPERTIES
+
+KEY_IN_CODE = re.compile(r"""config(?:\[|\.get\()\s*["'](\w+)["']""")
+KEY_IN_YAML = re.compile(r"^(\w+) *:", re.MULTILINE)
+LAUNCH_KEYS = {"nproc", "world_size", "ip", "port", "offset", "local_rank", "protocols", "source"}
+FIXED_BY_PROTOCOL = ("benchmark_filename", "val_interval", "rm_dup_inter")
+FIXED_BY_PROTOCOL += ("user_inter_num_interval", "item_inter_num_interval")
+
+
+@cache
+def _shipped_keys() -> frozenset[str]:
+    keys = {*DEFAULTS["everywhere"], *DEFAULTS["under_a_protocol"], *(f.name for f in fields(Protocol))}
+    for root in (THEIR_PROPERTIES.parent, OUR_MODELS):
+        for pattern, glob in [(KEY_IN_CODE, "*.py"), (KEY_IN_YAML, "*.yaml")]:
+            for path in root.rglob(glob):
+                keys.update(pattern.findall(path.read_text(encoding="utf-8")))
+    return frozenset(keys | LAUNCH_KEYS)
+
+
+def check_keys(given: dict[str, Any], defaults: dict[str, Any], model: type) -> None:
+    """A key is known if any model, or this one's code, reads it: one file may serve several models."""
+    unknown = set(given) - set(defaults) - _shipped_keys() if set(given) - set(defaults) else set()
+    if unknown:
+        unknown -= set(KEY_IN_CODE.findall(inspect.getsource(inspect.getmodule(model) or model)))
+    for key in sorted(unknown, key=str):
+        hint = suggest(str(key), defaults) or suggest(
+            str(key), _shipped_keys(), "docs/settings.md lists ours."
+        )
+        raise InputError(f"There is no setting '{key}'. {hint}")
+
+
+def check_values(settings: dict[str, Any], defaults: dict[str, Any]) -> None:
+    for key, value in settings.items():
+        choices, default = DEFAULTS["choices"].get(key), defaults.get(key)
+        if choices and isinstance(value, str):
+            settings[key] = value = value.lower()
+        if choices and value not in choices:
+            raise InputError(f"{key} cannot be {value!r}. Choose one of: {', '.join(choices)}.")
+        if isinstance(default, bool) and value not in (True, False, None):
+            raise InputError(f"{key} cannot be {value!r}. Choose True or False.")
+        is_number = isinstance(value, int | float)
+        if isinstance(default, int | float) and key != "gpu_id" and isinstance(value, str):
+            raise InputError(f"{key} cannot be {value!r}. Give a number.")
+        if key in DEFAULTS["ranges"] and (value is not None or default is not None):
+            low, high = DEFAULTS["ranges"][key]
+            whole = isinstance(value, int) or isinstance(default, float)
+            if not (is_number and whole and low <= value <= (value if high is None else high)):
+                span = f"of {low} or more" if high is None else f"from {low} to {high}"
+                kind = "number" if isinstance(default, float) else "whole number"
+                raise InputError(f"{key} cannot be {value!r}. Give a {kind} {span}.")
+    topk = settings["topk"] if isinstance(settings["topk"], list) else [settings["topk"]]
+    if not topk or not all(isinstance(k, int) and k > 0 for k in topk):
+        raise InputError(f"topk cannot be {settings['topk']!r}. Give whole numbers, as in 20 or [10,20].")
+    for name in settings["metrics"]:
+        if name.lower() not in metric_types:
+            hint = suggest(name, metric_types, f"Choose from: {', '.join(sorted(metric_types))}.")
+            raise InputError(f"There is no metric '{name}'. {hint}")
+    for key in ("result_file", "export_dir", "prediction_file", "checkpoint_dir"):
+        _check_writable(key, settings[key])
+
+
+def check_protocol(settings: dict[str, Any], given: dict[str, Any], available: set[str]) -> None:
+    """`available` names what this run can give metrics."""
+    protocol = settings["protocol"]
+    for name in settings["metrics"]:
+        missing = set(metric_information[name.lower()]) - available
+        if missing or metric_types[name.lower()] != EvaluatorType.RANKING:
+            need = min(missing, default="labels")
+            lacking = need.removeprefix("data.") if need in ("data.category", "data.content") else None
+            cause = f"the dataset has no {lacking}" if lacking else f"it does not fit protocol '{protocol}'"
+            raise InputError(f"Metric {name} cannot be computed: {cause}. Leave it out of metrics.")
+    metric, _, k = settings["valid_metric"].lower().partition("@")
+    names = [name.lower() for name in settings["metrics"]]
+    if metric.split("_")[0] not in names or k not in map(
+        str, [*settings["topk"], *[""] * (protocol == "impression")]
+    ):
+        raise InputError(
+            f"valid_metric {settings['valid_metric']} is not computed. Add it to metrics and topk."
+        )
+    for key in (*FIXED_BY_PROTOCOL, "eval_args"):
+        if given.get(key) not in (None, {"mode": "full"}):
+            raise InputError(
+                f"Protocol '{protocol}' makes its own split. Remove {key}, or use --protocol=recbole."
+            )
+    if (settings["train_neg_sample_args"] or {}).get("dynamic"):
+        raise InputError(f"Protocol '{protocol}' has no dynamic negatives. Set negatives instead.")
+    if protocol == "impression" and (settings["diversity"] or settings["long_tail"]):
+        raise InputError("diversity and long_tail do not apply within impressions. Set them to 0.")
+    if settings["update_period"]:
+        duration("update_period", settings["update_period"])
+    try:
+        ZoneInfo(settings["time_zone"])
+    except (KeyError, ValueError, TypeError):
+        raise InputError(
+            f"time_zone cannot be {settings['time_zone']!r}. Give one such as Europe/Oslo."
+        ) from None
+
+
+def _check_writable(key: str, value: str | None) -> None:
+    """Better now than after an hour of training."""
+    if value:
+        path = Path(value).absolute()
+        nearest = next(place for place in (path, *path.parents) if place.exists())
+        wants_folder = nearest != path or key.endswith("_dir")
+        if nearest.is_dir() != wants_folder or not os.access(nearest, os.W_OK):
+            raise InputError(f"{key}: cannot write to {value}. Choose another place.")

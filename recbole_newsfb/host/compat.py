@@ -1,0 +1,51 @@
+"""What RecBole needs in order to run at all on current numpy, scipy and torch."""
+
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import torch
+
+from recbole_newsfb.host.patching import around
+
+NUMPY_ALIASES = {"float": np.float64, "float_": np.float64, "int": np.int_, "bool": np.bool_, "long": np.int_}
+NUMPY_ALIASES |= {"complex_": np.complex128, "unicode_": np.str_}
+
+
+def install() -> None:
+    # Config sets its aliases from names that numpy 2 dropped, and an unpickled Config sets none.
+    for name, kind in NUMPY_ALIASES.items():
+        vars(np).setdefault(name, kind)
+    # The graph models fill their matrices with a private method that scipy dropped.
+    if not hasattr(scipy.sparse.dok_matrix, "_update"):
+        scipy.sparse.dok_matrix._update = lambda matrix, entries: matrix._dict.update(entries)
+
+    @around(torch, "load")
+    def load(original: Callable, *args: Any, **options: Any) -> Any:
+        """RecBole's checkpoints pickle their Config. Everyone else keeps torch's safe default."""
+        if sys._getframe(2).f_globals["__name__"].startswith("recbole."):
+            options.setdefault("weights_only", False)
+        return original(*args, **options)
+
+    _import_quick_start()
+
+
+def _import_quick_start() -> None:
+    """It imports Ray only to report to Ray Tune, and the Ray that RecBole pins fails on numpy 2."""
+
+    def report(**metrics: float) -> None:
+        if "ray.tune" in sys.modules:
+            sys.modules["ray.tune"].report(**metrics)
+
+    stand_in = ModuleType("ray")
+    vars(stand_in)["tune"] = SimpleNamespace(report=report)
+    sys.modules.setdefault("ray", stand_in)
+    try:
+        import_module("recbole.quick_start")
+    finally:
+        if sys.modules["ray"] is stand_in:
+            del sys.modules["ray"]

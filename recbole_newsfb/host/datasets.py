@@ -1,0 +1,70 @@
+"""Finding a dataset's folder, and the settings that it brings."""
+
+from pathlib import Path
+from typing import Any
+
+from recbole_newsfb.convert.layout import read_manifest
+from recbole_newsfb.errors import InputError, suggest
+from recbole_newsfb.host.settings import DEFAULTS, read_settings
+from recbole_newsfb.host.zoo import THEIR_PROPERTIES
+
+ACCURACY = ["Hit", "Recall", "NDCG", "MRR"]
+METRICS_OF_ANY_RUN = {"rec.items", "rec.topk", "rec.read", "data.tail", "data.num_items", "data.count_items"}
+
+
+def find_dataset(name: str, data_path: str | None) -> Path:
+    """The demo is made on first use. Nothing is ever downloaded."""
+    if name == "ml-100k":
+        return THEIR_PROPERTIES.parent / "dataset_example" / name
+    roots = [Path(data_path)] if data_path else [Path(DEFAULTS["everywhere"]["data_path"]), Path("dataset")]
+    for root in roots:
+        if any((root / name).glob("*.inter")):
+            return root / name
+    if name == "demo":
+        from recbole_newsfb.convert.simulate import write_demo
+
+        write_demo(roots[0] / name)
+        return roots[0] / name
+    present = [path.parent.name for path in roots[0].glob("*/*.inter")]
+    hint = suggest(name, [*present, "demo", "ml-100k"], "Make it with `newsfb convert`, or set data_path.")
+    raise InputError(f"There is no dataset '{name}' in {roots[0]}. {hint}")
+
+
+def is_converted(folder: Path) -> bool:
+    return (folder / "manifest.json").exists()
+
+
+def own_settings(folder: Path) -> dict[str, Any]:
+    """The YAML that `convert` wrote beside the data."""
+    return read_settings(folder / f"{folder.name}.yaml") if is_converted(folder) else {}
+
+
+def protocol_settings(own: dict[str, Any], name: str, protocol: str) -> dict[str, Any]:
+    protocols = {"news": {}, **own.get("protocols", {})}
+    if protocol not in protocols:
+        raise InputError(
+            f"Dataset '{name}' has no protocol '{protocol}'. Choose one of: {', '.join(protocols)}."
+        )
+    return protocols[protocol] or {}
+
+
+def available_to_metrics(folder: Path, protocol: str) -> set[str]:
+    signals = read_manifest(folder)["signals"] if is_converted(folder) else {}
+    has = {name for name, state in signals.items() if state != "absent"}
+    return (
+        METRICS_OF_ANY_RUN
+        | ({"data.category"} if "category" in has else set())
+        | ({"data.content"} if has & {"content", "title"} else set())
+        | ({"rec.shown"} if protocol == "impression" else set())
+    )
+
+
+def default_metrics(available: set[str]) -> list[str]:
+    if "rec.shown" in available:
+        return ["ImpressionAUC", "ImpressionMRR", "NDCG", "PooledAUC", "PooledLogLoss"]
+    return [
+        *ACCURACY,
+        *(["ILD", "unEXP", "F1"] if "data.category" in available else []),
+        *(["ContentILD", "ContentUnEXP"] if "data.content" in available else []),
+        *["Coverage", "TailCoverage", "Tail"],
+    ]

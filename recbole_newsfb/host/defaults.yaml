@@ -1,0 +1,75 @@
+# Our keys, with their defaults. docs/settings.md describes them.
+everywhere:
+  data_path: atomic_files
+  model_dir: ~
+  result_file: ~
+  export_dir: ~
+  prediction_file: ~
+  log_tensorboard: True
+  protocol: news
+  fold: 1
+  track: frozen
+  head_share: 0.2
+  softmax: full
+
+# Under the news, paper and impression protocols. Those of data/protocol.py join them.
+under_a_protocol:
+  USER_ID_FIELD: user_id
+  MAX_ITEM_LIST_LENGTH: 20
+  topk: [20]
+  epochs: 30
+  stopping_step: 2
+  catch_up: True
+  catch_up_epochs: ~
+  update_period: 1h
+  update_epochs: 3
+  history: session
+  history_order: original
+  user: last_article
+  use_context: True
+  batches: requests
+  negatives: uniform
+  negative_window: 300
+  negative_count: 0
+  softmax_samples: 512
+  fast_path: True
+  diversity: 0.0
+  long_tail: 0.0
+  repeatable: True
+  eval_args: {mode: full}
+
+choices:
+  protocol: [news, paper, impression, recbole]
+  track: [frozen, live]
+  softmax: [full, sampled]
+  history: [session, reader]
+  history_order: [original, reversed, shuffled]
+  user: [last_article, reader]
+  batches: [requests, users]
+  negatives: [skipped, window, uniform, popularity]
+  cases: [all, last]
+  candidates: [out, clicked, clicked_or_new]
+  split_by: [start, end]
+  learner: [adam, adamw, sgd, adagrad, rmsprop, sparse_adam]
+
+# The least and the greatest value; ~ is no limit.
+ranges:
+  fold: [1, ~]
+  folds: [1, ~]
+  epochs: [0, ~]
+  seed: [0, 4294967295]
+  train_batch_size: [1, ~]
+  eval_batch_size: [1, ~]
+  MAX_ITEM_LIST_LENGTH: [1, 10000]
+  learning_rate: [0, ~]
+  valid_share: [0, 0.9]
+  train_fraction: [0.000001, 1]
+  head_share: [0, 1]
+  sample_cases: [1, ~]
+  softmax_samples: [1, ~]
+  negative_window: [1, ~]
+  negative_count: [0, ~]
+  update_epochs: [0, ~]
+  catch_up_epochs: [1, ~]
+  diversity: [0, ~]
+  long_tail: [0, ~]

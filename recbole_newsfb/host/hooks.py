@@ -1,0 +1,95 @@
+"""Routing RecBole's own entry points to our dataset, loaders and trainer.
+
+Datasets and trainers are swapped as they are constructed, so it does not matter how or when a script
+imported `create_dataset`, `get_trainer` or `Trainer`.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from time import perf_counter
+from typing import Any
+from unittest.mock import MagicMock
+
+import recbole.data.utils
+import recbole.quick_start
+import recbole.trainer.trainer
+import torch
+from recbole.config import Config
+from recbole.data.dataset import Dataset
+from recbole.trainer import Trainer
+
+from recbole_newsfb.data.dataset import CatalogueDataset, NewsDataset
+from recbole_newsfb.data.loader import NewsLoader, training_loader
+from recbole_newsfb.host.config import under_protocol
+from recbole_newsfb.host.patching import around
+from recbole_newsfb.trainer.epochs import EpochTrainer
+from recbole_newsfb.trainer.protocol import ProtocolTrainer
+from recbole_newsfb.trainer.results import RecordingTrainer
+
+
+def install() -> None:
+    quick_start = sys.modules["recbole.quick_start.quick_start"]
+    Dataset.__new__ = _new_dataset
+    Trainer.__new__ = _new_trainer
+    quick_start.run_recboles = recbole.quick_start.run_recboles = run_process
+
+    @around(recbole.data.utils, "create_samplers")
+    def create_samplers(original: Callable, config: Config, *datasets: Any) -> Any:
+        return (None, None, None) if under_protocol(config) else original(config, *datasets)
+
+    @around(recbole.data.utils, "get_dataloader")
+    def get_dataloader(original: Callable, config: Config, phase: str) -> Any:
+        if not under_protocol(config):
+            return original(config, phase)
+        loader = training_loader if phase == "train" else NewsLoader
+        return lambda config, dataset, sampler, shuffle: loader(config, dataset)
+
+    @around(quick_start, "get_flops")
+    def get_flops(original: Callable, model: Any, dataset: Dataset, *rest: Any) -> Any:
+        """Counting copies the model and calls `predict`, which some of RecBole's own models refuse."""
+        skip = isinstance(dataset, NewsDataset) or type(model).__name__.endswith("CPR")
+        return "not counted" if skip else original(model, dataset, *rest)
+
+    @around(recbole.trainer.trainer, "get_tensorboard")
+    def get_tensorboard(original: Callable, logger: Any) -> Any:
+        """RecBole has no switch for the folder that this makes."""
+        config = sys._getframe(2).f_locals["config"]
+        return MagicMock() if config["log_tensorboard"] is False else original(logger)
+
+
+def run_process(
+    rank: int, model: str, dataset: str, files: list[str] | None, options: dict[str, Any]
+) -> None:
+    """One of the processes that RecBole's `run` spawns. It starts afresh, and so must register us again."""
+    from recbole_newsfb.host import install
+
+    install()
+    sys.argv = sys.argv[:1]
+    settings = {**options["config_dict"], "local_rank": rank}
+    try:
+        recbole.quick_start.run_recbole(model, dataset, files, settings, queue=options["queue"])
+    finally:
+        if torch.distributed.is_initialized():
+            torch.distributed.destroy_process_group()
+
+
+def _new_dataset(kind: type, config: Any = None, *rest: Any) -> Any:
+    if config is None or issubclass(kind, CatalogueDataset) or not under_protocol(config):
+        return object.__new__(kind)
+    config.started = perf_counter()
+    # Python calls __init__ itself on an instance of the class that was asked for.
+    return object.__new__(NewsDataset) if issubclass(NewsDataset, kind) else NewsDataset(config)
+
+
+def _new_trainer(kind: type, config: Any = None, *rest: Any, **options: Any) -> Any:
+    if config is None or issubclass(kind, RecordingTrainer):
+        return object.__new__(kind)
+    return object.__new__(_layered(kind, under_protocol(config)))
+
+
+@cache
+def _layered(kind: type, protocol: bool) -> type:
+    own = () if kind is Trainer else (kind,)
+    bases = (RecordingTrainer, ProtocolTrainer, *own, EpochTrainer) if protocol else (RecordingTrainer, *own)
+    return type(kind.__name__, bases, {})

@@ -1,0 +1,70 @@
+"""Reading settings from files and command lines, as data and never as code."""
+
+import ast
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from recbole_newsfb.errors import InputError
+
+WORDS = {"true": True, "false": False, "~": None, "null": None, "none": None}
+TEXT_KEYS = {
+    "model",
+    "dataset",
+    "data_path",
+    "checkpoint_dir",
+    "result_file",
+    "export_dir",
+    "prediction_file",
+}
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads 1e-3 as a number, as RecBole does and YAML 1.1 does not."""
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), "-+0123456789"
+)
+
+
+def read_settings(path: str | Path) -> dict[str, Any]:
+    try:
+        with Path(path).open("rb") as file:
+            settings = yaml.load(file, _Loader) or {}
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist. Check the path.") from None
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}" if mark else path
+        raise InputError(
+            f"{place}: {getattr(error, 'problem', 'unreadable text')}. Write it as YAML."
+        ) from None
+    if not isinstance(settings, dict):
+        raise InputError(f"{path} must hold lines of the form `key: value`.")
+    return settings
+
+
+def parse_value(key: str, value: Any) -> Any:
+    """What a typed value means. RecBole calls eval, so that 2017-10-11 is 1996 and os.getpid() runs."""
+    if not isinstance(value, str):
+        return value
+    if value.lower() in WORDS:
+        return WORDS[value.lower()]
+    if key in TEXT_KEYS:
+        return value
+    try:
+        return ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        pass
+    if re.fullmatch(r"\d+/[1-9]\d*", value):
+        return int(value.split("/")[0]) / int(value.split("/")[1])
+    try:  # a shell takes the quotes out of ['Hit','NDCG']
+        return yaml.load(value, _Loader) if value.startswith(("[", "{")) else value
+    except yaml.YAMLError:
+        return value
+
+
+DEFAULTS = read_settings(Path(__file__).with_name("defaults.yaml"))

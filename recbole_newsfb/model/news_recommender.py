@@ -1,0 +1,126 @@
+"""What the news models share: scoring by inner product, article features, and the long tail."""
+
+from __future__ import annotations
+
+from logging import getLogger
+from typing import Any
+
+import torch
+from recbole.model.abstract_recommender import SequentialRecommender
+from recbole.utils import FeatureType, InputType
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class NextClickRecommender(SequentialRecommender):
+    """A model whose score is a query for the session times a vector for the article.
+
+    A subclass writes `encode` and `item_vectors`, and gets the loss, both predictions and the fast path.
+    Its output must not depend on how far the lists are padded.
+    """
+
+    input_type = InputType.POINTWISE
+    inputs: tuple[str, ...] = ()  # the fields that it reads besides the ids
+
+    def encode(self, interaction: Any) -> Tensor:
+        """[B, D] queries."""
+        raise NotImplementedError
+
+    def item_vectors(self, items: Tensor) -> Tensor:
+        """[..., D] vectors for items of any shape."""
+        raise NotImplementedError
+
+    def extra_loss(self, query: Tensor, interaction: Any) -> Tensor | float:
+        """Whatever the model adds to the cross-entropy."""
+        return 0.0
+
+    def all_item_vectors(self) -> Tensor:
+        return self.item_vectors(torch.arange(self.n_items, device=self.device))
+
+    def calculate_loss(self, interaction: Any) -> Tensor:
+        query, target = self.encode(interaction), interaction[self.POS_ITEM_ID]
+        logits = query @ self.all_item_vectors().T
+        if "last_out" in interaction:  # a reader cannot have passed over what was not yet out
+            later = torch.arange(self.n_items, device=logits.device) > interaction["last_out"][:, None]
+            logits = logits.masked_fill(later.scatter(1, target[:, None], False), -torch.inf)
+        return F.cross_entropy(logits, target) + self.extra_loss(query, interaction)
+
+    def predict(self, interaction: Any) -> Tensor:
+        return (self.encode(interaction) * self.item_vectors(interaction[self.ITEM_ID])).sum(dim=-1)
+
+    def full_sort_predict(self, interaction: Any) -> Tensor:
+        return self.encode(interaction) @ self.all_item_vectors().T
+
+
+class ArticleContent(nn.Module):
+    """An article's content: the dataset's frozen vectors, and learned ones for its category and length."""
+
+    vectors: Tensor | None
+
+    def __init__(self, dataset: Any, size: int) -> None:
+        super().__init__()
+        vectors = article_feature(dataset, "content")
+        self.register_buffer("vectors", vectors, persistent=False)
+        self.tables = nn.ModuleDict()
+        for name in ("category", "subcategory", "length_class"):
+            if (values := article_feature(dataset, name)) is not None:
+                self.register_buffer(name, values, persistent=False)
+                self.tables[name] = nn.Embedding(dataset.num(name), size, padding_idx=0)
+        self.size = (0 if vectors is None else vectors.shape[1]) + (size if self.tables else 0)
+
+    def forward(self, items: Tensor) -> Tensor:
+        """[..., self.size]; the size is 0 for a dataset without metadata."""
+        parts = [torch.zeros((*items.shape, 0), device=items.device)]
+        if self.vectors is not None:
+            parts.append(F.embedding(items, self.vectors))
+        if self.tables:
+            learned = [table(getattr(self, name)[items]) for name, table in self.tables.items()]
+            parts.append(sum(learned[1:], learned[0]))
+        return torch.cat(parts, dim=-1)
+
+
+def article_feature(dataset: Any, name: str) -> Tensor | None:
+    """A feature with a row for each item, or None where the dataset lacks it."""
+    if hasattr(dataset, "catalogue"):
+        return dataset.catalogue.feature(name)
+    if dataset.item_feat is None or name not in dataset.item_feat:
+        return None
+    wanted = FeatureType.FLOAT_SEQ if name == "content" else FeatureType.TOKEN
+    return dataset.item_feat[name] if dataset.field2type[name] == wanted else None
+
+
+def has_signal(dataset: Any, name: str) -> bool:
+    return getattr(dataset, "signals", {}).get(name, "absent") != "absent"
+
+
+def training_counts(dataset: Any) -> Tensor:
+    """[N] clicks on each item in the training data."""
+    if hasattr(dataset, "item_counts"):
+        return torch.tensor(dataset.item_counts)
+    return torch.bincount(dataset.inter_feat[dataset.iid_field], minlength=dataset.item_num)
+
+
+def tail_items(counts: Tensor, head_share: float | None = None) -> Tensor:
+    """[N] whether each item is outside the head: the most clicked fifth of the items clicked in training.
+
+    Items as popular as the last of the head are head too, so the numbering of items never decides.
+    """
+    clicked = counts[1:][counts[1:] > 0].sort(descending=True).values
+    size = round(len(clicked) * (0.2 if head_share is None else head_share))
+    tail = counts < clicked[size - 1] if size else torch.ones_like(counts, dtype=torch.bool)
+    tail[0] = False
+    return tail
+
+
+def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
+    """A softmax over the last axis, where masked places, and rows that are all masked, get 0."""
+    return scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(dim=-1) * mask
+
+
+def report_missing(model: nn.Module, dataset: Any, signals: dict[str, bool]) -> None:
+    """Say which of the wanted signals a model has to do without, once for each run."""
+    missing = [name for name, absent in signals.items() if absent]
+    message = f"{type(model).__name__} runs without {', '.join(missing)}: the dataset has none."
+    if missing and getattr(dataset.config, "reported", None) != message:
+        dataset.config.reported = message
+        getLogger().warning(message)

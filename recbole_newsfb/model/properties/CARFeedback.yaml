@@ -1,0 +1,15 @@
+embedding_size: 64              # (int) Size of the id embeddings and the attention layers. The paper has 250.
+content_embedding_size: 32      # (int) Size of the learned category and length vectors.
+time_embedding_size: 16         # (int) Size of a calendar or reading-time row. The paper has 64.
+use_reading_time: True          # (bool) Positive feedback: how long each article was read.
+use_click_time: True            # (bool) Neutral feedback: the weekday and hour of each click.
+use_publish_time: True          # (bool) Neutral feedback: when each article was published.
+use_negative_loss: True         # (bool) Negative feedback: push away the articles passed over.
+negative_weight: 0.01           # (float) The weight of the negative loss.
+negative_count: 20              # (int) Negatives for each example.
+negatives: skipped              # (str) Their source: skipped (else window), window or uniform.
+output_layers: True             # (bool) Pass both summaries through a tanh layer.
+dropout_prob: 0.0               # (float) Dropout on the clicked articles' vectors.
+id_dropout_prob: 0.0            # (float) The chance that training hides an article's id, as if it were new.
+softmax: sampled                # (str) full or sampled.
+train_neg_sample_args: ~        # (dict) Unused: the loss is a softmax.

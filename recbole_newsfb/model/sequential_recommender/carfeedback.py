@@ -1,0 +1,155 @@
+"""CARFeedback
+
+Reference: Shansan Gong and Kenny Q. Zhu, "Positive, Negative and Neutral: Modeling Implicit Feedback in
+Session-based News Recommendation", SIGIR 2022. The authors call it TCAR.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ..news_recommender import (
+    ArticleContent,
+    NextClickRecommender,
+    article_feature,
+    has_signal,
+    masked_softmax,
+    report_missing,
+)
+
+# Row 0 is an unknown time. Then come 12 months, 31 days, 7 weekdays, 24 hours and 60 minutes.
+CALENDAR_OFFSETS = (0, 12, 43, 50, 74)
+CALENDAR_ROWS = 135
+READING_TIME_ROWS = 12  # unknown, then floor(log2(seconds)) from 0 to 10
+
+
+class CARFeedback(NextClickRecommender):
+    """Content-aware attention over a session, with reading time, click and publish times, and skips.
+
+    Equation numbers are the paper's. It departs from the paper in these ways:
+
+    - The click loss is cross-entropy, and the two summaries pass through a tanh layer (`output_layers`),
+      both as in the authors' code.
+    - Positions are learned, and count back from the last click.
+    - An unknown reading time or calendar field has a row of its own.
+    - Content is the dataset's vectors, joined by learned ones for the category and the length.
+    - Articles that were not yet out take no part in the softmax.
+    """
+
+    inputs: tuple[str, ...] = ("reading_time_list", "click_calendar_list")
+    publish_rows: Tensor
+
+    def __init__(self, config: Any, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        size, time_size = config["embedding_size"], config["time_embedding_size"]
+        published = article_feature(dataset, "publish_calendar")
+        news = hasattr(dataset, "catalogue")
+        self.content = ArticleContent(dataset, config["content_embedding_size"])
+        self.use_reading_time = config["use_reading_time"] and has_signal(dataset, "dwell")
+        self.use_click_time = config["use_click_time"] and news
+        self.use_publish_time = config["use_publish_time"] and published is not None
+        self.negative_weight = config["negative_weight"] if config["use_negative_loss"] and news else 0
+        report_missing(
+            self,
+            dataset,
+            {
+                "content": not self.content.size,
+                "reading times": config["use_reading_time"] and not self.use_reading_time,
+                "click times": config["use_click_time"] and not news,
+                "publish times": config["use_publish_time"] and published is None,
+                "negative feedback": config["use_negative_loss"] and not news,
+            },
+        )
+
+        self.width = width = size + self.content.size
+        self.item_embedding = nn.Embedding(self.n_items, size, padding_idx=0)
+        self.position_embedding = nn.Embedding(self.max_seq_length, size)
+        self.calendar = nn.Embedding(CALENDAR_ROWS, time_size)
+        self.dropout = nn.Dropout(config["dropout_prob"])
+        self.id_dropout = config["id_dropout_prob"]
+        self.attend_content = nn.Linear(width, size)
+        self.content_score = nn.Linear(size, 1, bias=False)
+        self.content_output = self._output_layer(width, config["output_layers"])
+        if self.use_reading_time:
+            self.reading_time = nn.Embedding(READING_TIME_ROWS, time_size)
+            self.attend_reading_time = nn.Linear(time_size, size, bias=False)
+        if self.use_click_time:
+            self.click_query = nn.Sequential(
+                nn.Linear(2 * time_size, size), nn.ReLU(), nn.Linear(size, width), nn.Tanh()
+            )
+        if self.use_publish_time:
+            self.register_buffer("publish_rows", calendar_rows(published, CALENDAR_OFFSETS), persistent=False)
+            self.attend_publish = nn.Linear(5 * time_size + self.content.size, size)
+            self.publish_score = nn.Linear(size, 1, bias=False)
+            self.publish_output = self._output_layer(5 * time_size, config["output_layers"])
+        for module in self.modules():
+            if isinstance(module, (nn.Embedding, nn.Linear)):
+                nn.init.normal_(module.weight, std=0.002 if isinstance(module, nn.Embedding) else 0.05)
+
+    @staticmethod
+    def _output_layer(size: int, wanted: bool) -> nn.Module:
+        return nn.Sequential(nn.Linear(size, size), nn.Tanh()) if wanted else nn.Identity()
+
+    def article(self, items: Tensor) -> Tensor:
+        """[..., width] the id's embedding joined to the content."""
+        ids = self.item_embedding(items)
+        if self.training and self.id_dropout:
+            ids = ids * (torch.rand((*items.shape, 1), device=ids.device) >= self.id_dropout)
+        return torch.cat([ids, self.content(items)], dim=-1)
+
+    def publish_time(self, items: Tensor) -> Tensor:
+        return self.calendar(self.publish_rows[items]).flatten(-2)
+
+    def item_vectors(self, items: Tensor) -> Tensor:
+        parts = [self.article(items)] + ([self.publish_time(items)] if self.use_publish_time else [])
+        return torch.cat(parts, dim=-1)
+
+    def encode(self, interaction: Any) -> Tensor:
+        items = interaction[self.ITEM_SEQ]
+        real = items > 0
+        steps_back = (
+            interaction[self.ITEM_SEQ_LEN][:, None] - 1 - torch.arange(items.shape[1], device=items.device)
+        )
+        articles = self.article(items)
+        x = self.dropout(
+            articles + F.pad(self.position_embedding(steps_back.clamp(min=0)), (0, self.content.size))
+        )
+
+        hidden = self.attend_content(x)
+        if self.use_reading_time:  # eqs. 7 and 15
+            seconds = interaction["reading_time_list"]
+            rows = seconds.clamp(min=1).log2().long().clamp(max=READING_TIME_ROWS - 2) + 1
+            hidden = hidden + self.attend_reading_time(self.reading_time(rows * (seconds >= 0)))
+        weights = masked_softmax(self.content_score(hidden.sigmoid()).squeeze(-1), real)  # eqs. 4 and 5
+        if self.use_click_time:  # eqs. 8 to 10
+            clicked = self.calendar(calendar_rows(interaction["click_calendar_list"], CALENDAR_OFFSETS[2:4]))
+            weights = weights + masked_softmax((x * self.click_query(clicked.flatten(-2))).sum(dim=-1), real)
+        summary = self.content_output((weights[..., None] * x).sum(dim=1))  # eq. 11
+        if not self.use_publish_time:
+            return summary
+
+        published = self.publish_time(items)  # eqs. 12 to 14
+        content = articles[..., self.item_embedding.embedding_dim :]
+        hidden = self.attend_publish(torch.cat([published, content], dim=-1))
+        weights = masked_softmax(self.publish_score(hidden.sigmoid()).squeeze(-1), real)
+        return torch.cat([summary, self.publish_output((weights[..., None] * published).sum(dim=1))], dim=-1)
+
+    def extra_loss(self, query: Tensor, interaction: Any) -> Tensor | float:
+        """Eq. 16: the session's summary should be unlike the articles that the reader passed over."""
+        if not self.negative_weight or "negative_items" not in interaction:
+            return 0.0
+        negatives = interaction["negative_items"]
+        distinct, places = negatives.unique(return_inverse=True)
+        scores = torch.bmm(F.embedding(places, self.article(distinct)), query[:, : self.width, None]).squeeze(
+            -1
+        )
+        return self.negative_weight * (F.softplus(scores - 1) * (negatives > 0)).sum(dim=1).mean()
+
+
+def calendar_rows(fields: Tensor, offsets: tuple[int, ...]) -> Tensor:
+    """Calendar fields, each from 1, as rows of the one table that publish and click times share."""
+    return (fields + fields.new_tensor(offsets)) * (fields > 0)

@@ -1,0 +1,1 @@
+"""Training under a protocol: the fast path, catching up, live updates, and results."""

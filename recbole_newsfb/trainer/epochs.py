@@ -1,0 +1,65 @@
+"""One pass over the training examples, on the fast path where the model can take it."""
+
+from typing import Any
+
+import torch
+from recbole.trainer import Trainer
+from torch import Tensor
+from tqdm import tqdm
+
+from recbole_newsfb.errors import InputError
+from recbole_newsfb.model.factorised import factorise
+from recbole_newsfb.trainer import ranks
+from recbole_newsfb.trainer.softmax import FullSoftmax, SampledSoftmax
+
+
+class EpochTrainer(Trainer):
+    """Sits below a model's own trainer, if it has one, so that its calls to `_train_epoch` arrive here."""
+
+    optimizer: torch.optim.Optimizer
+
+    @property
+    def softmax(self) -> str | None:
+        """The softmax that the fast path runs, or None where the model's own loss is called."""
+        config = self.config
+        takes_it = config["fast_path"] and config["loss_type"] in (None, "CE") and factorise(self.model)
+        return config["softmax"] if takes_it and not self.enable_amp else None
+
+    def _build_optimizer(self, **kwargs: Any) -> torch.optim.Optimizer:
+        optimizer = super()._build_optimizer(**kwargs)
+        if isinstance(optimizer, torch.optim.Adam) and self.config["fast_path"]:
+            for group in optimizer.param_groups:
+                group["fused"] = all(weight.device.type == self.device.type for weight in group["params"])
+        return optimizer
+
+    def _train_epoch(
+        self, train_data: Any, epoch_idx: int, loss_func: Any = None, show_progress: bool = False
+    ) -> Any:
+        self.model.train()
+        factorised = factorise(self.model)
+        if loss_func is None and self.softmax and factorised:
+            loss_func = (SampledSoftmax if self.softmax == "sampled" else FullSoftmax)(
+                factorised, train_data.dataset
+            )
+        loss_func = loss_func or self.model.calculate_loss
+        scaler = torch.GradScaler(enabled=self.enable_scaler)
+        total: Tensor = torch.zeros((), device=self.device)
+        for batch in tqdm(
+            train_data, f"Epoch {epoch_idx}", leave=False, disable=None if show_progress else True
+        ):
+            self.optimizer.zero_grad()
+            with torch.autocast(self.device.type, enabled=self.enable_amp):
+                losses = loss_func(batch.to(self.device))
+            loss: Any = sum(losses) if isinstance(losses, tuple) else losses
+            scaler.scale(loss).backward()
+            ranks.average_gradients(self.model)
+            if self.clip_grad_norm:
+                scaler.unscale_(self.optimizer)
+                torch.nn.utils.clip_grad_norm_(self.model.parameters(), **self.clip_grad_norm)
+            scaler.step(self.optimizer)
+            scaler.update()
+            total += loss.detach().sum().to(self.device)
+        ranks.share_state(self.model)
+        if total.isnan():
+            raise InputError("The training loss became NaN. Lower learning_rate, or set clip_grad_norm.")
+        return total.item()

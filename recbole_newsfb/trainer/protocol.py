@@ -1,0 +1,185 @@
+"""Fitting and testing under a protocol: early stopping, catching up, and the replay of the live track."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from recbole.trainer import Trainer
+from recbole.utils import ModelType
+from tqdm import tqdm
+
+from recbole_newsfb.data.columns import NEVER, Columns
+from recbole_newsfb.data.dataset import NewsDataset
+from recbole_newsfb.data.loader import training_loader
+from recbole_newsfb.data.times import duration
+from recbole_newsfb.evaluator.outcome import Outcome
+from recbole_newsfb.evaluator.ranking import Ranking, rank_cases
+from recbole_newsfb.trainer import ranks
+
+
+class ProtocolTrainer(Trainer):
+    """Sits above a model's own trainer, if it has one. `outcome` holds the latest evaluation, case by case."""
+
+    outcome: Outcome
+    config: Any
+    optimizer: torch.optim.Optimizer
+
+    def __init__(self, config: Any, model: Any) -> None:
+        super().__init__(config, model)
+        self.learns = config["MODEL_TYPE"] != ModelType.TRADITIONAL
+        self.best: tuple[float, int, dict] | None = None  # score, epochs and state
+        self.epochs_done = 0
+        self.fitted = False
+        ranks.share_state(model)
+        if self.learns and config["softmax"] == "sampled" and self.softmax is None:
+            self.logger.warning(f"{config['model']} cannot take softmax: sampled, and keeps its own loss.")
+
+    def fit(
+        self,
+        train_data: Any,
+        valid_data: Any = None,
+        verbose: bool = True,
+        saved: bool = True,
+        show_progress: bool = False,
+        callback_fn: Any = None,
+    ) -> Any:
+        saved = saved and self.config["rank"] == 0
+        result = super().fit(train_data, valid_data, verbose, saved, show_progress, callback_fn)
+        epochs = self.epochs_done
+        if self.best:
+            _, epochs, state = self.best
+            self._restore(state)
+        config = copy.copy(self.config)
+        if self.config["catch_up"]:
+            self._catch_up(train_data.dataset, epochs, show_progress)
+            # Whoever loads the checkpoint must build the model on the same data.
+            config.final_config_dict = {**config.final_config_dict, "caught_up": True}
+        if saved:
+            self.config, config = config, self.config
+            self._save_checkpoint(epochs - 1, verbose=verbose)
+            self.config = config
+        self.fitted = True
+        return result
+
+    def evaluate(
+        self,
+        eval_data: Any,
+        load_best_model: bool = True,
+        model_file: Any = None,
+        show_progress: bool = False,
+    ) -> Any:
+        if not eval_data:
+            return None
+        dataset = eval_data.dataset
+        if load_best_model and (model_file or not self.fitted):
+            checkpoint = torch.load(model_file or self.saved_model_file, self.device, weights_only=False)
+            if checkpoint["config"]["caught_up"]:
+                self._rebuild(dataset.training(-NEVER, dataset.fold.period.cut))
+            self._restore(checkpoint)
+        hidden = None if show_progress else True
+        with tqdm(
+            desc="Ranking", total=len(dataset) // self.config["ranks"], leave=False, disable=hidden
+        ) as bar:
+            parts = ranks.gather(list(self._replay(dataset, bar)))
+        self.outcome = Outcome(dataset, Columns.joined(parts))
+        self.wandblogger.log_eval_metrics(self.outcome.metrics, head="eval")
+        return self.outcome.metrics
+
+    def _train_epoch(self, train_data: Any, epoch_idx: int, **options: Any) -> Any:
+        self.epochs_done = epoch_idx + 1
+        return super()._train_epoch(train_data, epoch_idx, **options) if self.learns else 0.0
+
+    def _valid_epoch(self, valid_data: Any, show_progress: bool = False) -> Any:
+        score, result = super()._valid_epoch(valid_data, show_progress)
+        gain = score if self.valid_metric_bigger else -score
+        if self.learns and (self.best is None or gain >= self.best[0]):
+            self.best = (gain, self.epochs_done, self._state())
+        return score, result
+
+    def _catch_up(self, trained: NewsDataset, epochs: int, show_progress: bool) -> None:
+        """Learn the validation period too, in as many passes as the rest got."""
+        cut = trained.fold.period.cut
+        if trained.known_until < cut:
+            self._rebuild(trained.training(-NEVER, cut))
+            self._learn(
+                trained.training(trained.known_until, cut),
+                self.config["catch_up_epochs"] or epochs,
+                show_progress,
+            )
+
+    def _rebuild(self, dataset: NewsDataset) -> None:
+        """Bring up to date whatever the model built from its dataset, keeping its weights and the optimizer's."""
+        fresh = type(self.model)(self.config, dataset).to(self.device)
+        fresh.load_state_dict(self.model.state_dict() if self.learns else fresh.state_dict())
+        for name, weight in self.model.named_parameters(remove_duplicate=False) if self.learns else []:
+            owner, _, attribute = name.rpartition(".")
+            setattr(fresh.get_submodule(owner), attribute, weight)
+        vars(self.model).update(vars(fresh))
+
+    def _learn(self, examples: NewsDataset, epochs: int, show_progress: bool = False) -> None:
+        if self.learns and len(examples) > 1:
+            loader = training_loader(self.config, examples)
+            with torch.enable_grad():
+                for _ in range(epochs):
+                    self._train_epoch(loader, self.epochs_done, show_progress=show_progress)
+
+    def _replay(self, dataset: NewsDataset, progress: tqdm) -> Iterator[Ranking]:
+        """Rank the cases in time order, letting the model know what its track allows."""
+        config, times = self.config, dataset.requests.time
+        live, start = config["track"] == "live", dataset.known_until
+        mine = np.arange(len(dataset))[config["rank"] :: config["ranks"]]
+        if not (live and self.learns and config["update_period"]):
+            with self._following(dataset):
+                yield from rank_cases(self.model, dataset, mine, progress)
+            return
+        period = duration("update_period", config["update_period"])
+        turns = np.maximum(times - start, 0) // period
+        with self._borrowed(), self._following(dataset):
+            learned = start
+            for turn in np.unique(turns):
+                now = start + turn * period
+                self._learn(dataset.training(learned, now), config["update_epochs"])
+                learned = now
+                yield from rank_cases(self.model, dataset, mine[turns[mine] == turn], progress)
+
+    @contextmanager
+    def _following(self, dataset: NewsDataset) -> Iterator[None]:
+        """Models that count clicks get those that the track allows, and are put back to the cut afterwards."""
+        counters = getattr(self.model, "counters", None)
+        if counters is None:
+            yield
+            return
+        self.model.counters = counters.emptied()
+        # On the live track each click waits until a later request comes.
+        self.model.counters.observe(dataset.fold.stream(-NEVER, dataset.horizon))
+        try:
+            yield
+        finally:
+            self.model.counters = counters
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[None]:
+        """Undo the live updates afterwards, so that training and later tests start from where they were."""
+        state, epochs = self._state(), self.epochs_done
+        try:
+            with torch.random.fork_rng():
+                torch.manual_seed(self.config["seed"] + self.config["rank"])
+                yield
+        finally:
+            self._restore(state)
+            self.epochs_done = epochs
+
+    def _state(self) -> dict:
+        state = {"state_dict": self.model.state_dict(), "optimizer": self.optimizer.state_dict()}
+        return copy.deepcopy(state)
+
+    def _restore(self, state: dict) -> None:
+        self.model.load_state_dict(state["state_dict"])
+        self.optimizer.load_state_dict(copy.deepcopy(state["optimizer"]))
+        # Such models cache their scores in these, and clear them only when they train.
+        for name in ("restore_user_e", "restore_item_e"):
+            if hasattr(self.model, name):
+                setattr(self.model, name, None)

@@ -1,0 +1,117 @@
+"""Timing a run, and writing its result."""
+
+import json
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+from uuid import uuid4
+
+from recbole.trainer import Trainer
+
+from recbole_newsfb import __version__
+from recbole_newsfb.evaluator.news_collector import NewsCollector
+from recbole_newsfb.files import whole_file
+
+RESULT_FORMAT = 1
+
+
+class RecordingTrainer(Trainer):
+    """Sits above every trainer. After a test, `result` holds what `result_file` gets."""
+
+    saved_model_file: str
+
+    def __init__(self, config: Any, model: Any) -> None:
+        self.seconds: dict[str, Any] = {"load": perf_counter() - config.started, "epochs": []}
+        super().__init__(config, model)
+        self.eval_collector = NewsCollector(config)
+        self.fitting = self.validated = False
+        # RecBole names checkpoints by the second, so that runs side by side overwrite each other's.
+        self.saved_model_file = self.saved_model_file.replace(".pth", f"-{uuid4().hex[:6]}.pth")
+
+    def fit(self, *args: Any, **options: Any) -> Any:
+        start, self.fitting = perf_counter(), True
+        try:
+            return super().fit(*args, **options)
+        finally:
+            self.seconds["fit"], self.fitting = perf_counter() - start, False
+
+    def evaluate(self, eval_data: Any, *args: Any, **options: Any) -> Any:
+        start = perf_counter()
+        metrics = super().evaluate(eval_data, *args, **options)
+        if not self.fitting and metrics is not None:
+            self.seconds["test"] = perf_counter() - start
+            self.result = self._result(eval_data, metrics)
+            if self.config["rank"] == 0:
+                self._publish()
+        return metrics
+
+    def _generate_train_loss_output(self, epoch_idx: int, s_time: float, e_time: float, losses: Any) -> str:
+        """RecBole calls this once for each whole epoch, with its times."""
+        self.seconds["epochs"].append(e_time - s_time)
+        return super()._generate_train_loss_output(epoch_idx, s_time, e_time, losses)
+
+    def _save_checkpoint(self, epoch: int, verbose: bool = True, **options: Any) -> None:
+        if self.config["local_rank"] == 0 or self.config["single_spec"]:
+            with whole_file(options.get("saved_model_file", self.saved_model_file)) as draft:
+                super()._save_checkpoint(epoch, verbose=False, saved_model_file=draft)
+
+    def _result(self, eval_data: Any, metrics: dict[str, float]) -> dict[str, Any]:
+        config, outcome = self.config, getattr(self, "outcome", None)
+        result = {
+            "format_version": RESULT_FORMAT,
+            **{key: config[key] for key in ("model", "dataset", "protocol", "track", "fold", "seed")},
+            "test": {name: float(value) for name, value in metrics.items()},
+            "valid": {name: float(value) for name, value in (self.best_valid_result or {}).items()},
+            "learned": getattr(self.model, "learned_values", dict)(),
+            "softmax": getattr(self, "softmax", None),
+            "seconds": self.seconds,
+            "settings": config.external_config_dict,
+            "versions": {
+                "recbole_newsfb": __version__,
+                "python": platform.python_version(),
+                **{name: version(name) for name in ("recbole", "torch", "numpy", "pandas")},
+            },
+        }
+        if outcome is None:
+            return result | {"cases": eval_data.sample_size, "cold_share": None, "data_hash": None}
+        log, labelled = outcome.dataset.fold.log, bool(metrics)
+        return result | {
+            "cases": len(outcome.all),
+            "candidates": outcome.dataset.item_num - 1,
+            "cold_share": round(outcome.cases["cold"].mean(), 4) if labelled else None,
+            "slices": outcome.slices() if labelled else {},
+            "data_hash": log.digest,
+            "made_up": log.manifest.get("made_up", False),
+        }
+
+    def _publish(self) -> None:
+        config = self.config
+        self.logger.info(summary(self.result))
+        if config["result_file"]:
+            with whole_file(config["result_file"]) as draft:
+                draft.write_text(json.dumps(self.result, indent=2, default=str) + "\n", encoding="utf-8")
+        if config["protocol"] == "impression" and (config["prediction_file"] or not self.result["test"]):
+            path = Path(config["prediction_file"] or "prediction.txt")
+            self.outcome.write_predictions(path)
+            self.logger.info(f"Wrote the ranks of each impression to {path}")
+
+
+def summary(result: dict[str, Any]) -> str:
+    """A result in a few lines, with its protocol and track."""
+
+    def figures(values: dict[str, float]) -> str:
+        return "  ".join(f"{name} {value:.4f}" for name, value in values.items() if name != "cases")
+
+    lines = [
+        f"{result['model']} on {result['dataset']}{' (made-up data)' * result.get('made_up', False)}, "
+        f"protocol {result['protocol']}, fold {result['fold']}, {result['track']} track, {result['cases']:,} cases",
+        f"  {figures(result['test']) or 'the test set has no labels'}",
+    ]
+    for name, part in result.get("slices", {}).items():
+        if name in ("cold", "warm") and part["cases"]:
+            lines.append(f"  {name} targets ({part['cases']:,}): {figures(part)}")
+    if result["learned"]:
+        lines.append(f"  learned: {figures(result['learned'])}")
+    return "\n".join(lines)
