@@ -5,28 +5,123 @@ Archives (zip, tar.gz, gz, 7z) and unpacked folders are read alike.
   newsfb convert globo archive.zip
   newsfb convert mind MINDsmall_train.zip MINDsmall_dev.zip
   newsfb convert log clicks.csv --articles articles.csv --name mysite
+
+Your own log is CSV, TSV, JSON Lines or Parquet, in one file or many:
+  clicks:    article_id, time, and session_id or reader_id; optionally dwell (seconds), shown (a list of ids),
+             device, region, referrer, os, country, environment
+  articles:  article_id; optionally published, category, subcategory, title, words
 """
 
 import argparse
+import re
+import shlex
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from recbole_newsfb.convert.options import SESSION_RULES, SOURCES, Options
+from recbole_newsfb.errors import InputError
+
+_OUT = Path("atomic_files")
+_LOG_ONLY = ("articles", "columns", "time_zone", "time_format", "dwell_in_ms")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", type=str.lower, choices=SOURCES, metavar="SOURCE", help=", ".join(SOURCES))
-    parser.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="files, archives or folders")
-    parser.add_argument("--name", help="of the dataset (default: SOURCE)")
-    parser.add_argument("--out", type=Path, default=Path("atomic_files"), help="default: %(default)s")
-    parser.add_argument("--drop-unlisted", action="store_true", help="drop articles that have no metadata")
-    parser.add_argument("--sessions", choices=SESSION_RULES)
-    parser.add_argument("--minutes", type=float, default=30)
+    add = parser.add_argument
+    add("source", type=str.lower, choices=SOURCES, metavar="SOURCE", help=", ".join(SOURCES))
+    add("paths", type=Path, nargs="+", metavar="PATH", help="files, archives or folders")
+    add("--name", type=_name, help="of the dataset (default: SOURCE)")
+    add("--out", type=Path, default=_OUT, metavar="DIR", help="writes DIR/NAME (default: %(default)s)")
+    add("--drop-unlisted", action="store_true", help="drop articles that the table of articles lacks")
+
+    add = parser.add_argument_group("sessions").add_argument
+    add(
+        "--sessions",
+        choices=SESSION_RULES,
+        help="cut --minutes after a session's first click (span), at a pause of --minutes (idle), or only "
+        "where the provider does. Default: span for globo and adressa, else provider, or idle without ids",
+    )
+    add("--minutes", type=_minutes, default=Options.minutes, help="default: %(default)s")
+    add("--keep-repeats", action="store_true", help="let a session repeat an article")
+
+    group = parser.add_argument_group(
+        "content vectors (default: the publisher's, else TF-IDF of titles at load)"
+    )
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--encoder", metavar="MODEL", help="encode titles with a sentence-transformers model or folder")
+    add("--word-vectors", type=Path, metavar="FILE", help="average a title's word vectors (.vec or .txt)")
+    add(
+        "--vectors",
+        type=Path,
+        metavar="FILE",
+        help=".npz with ids and vectors, .parquet with article_id and a list, or .npy with --articles' rows",
+    )
+
+    add = parser.add_argument_group("your own log").add_argument
+    add("--articles", type=Path, metavar="FILE", help="the table of articles")
+    add(
+        "--column",
+        dest="columns",
+        type=_rename,
+        action="append",
+        default=[],
+        metavar="OURS=YOURS",
+        help="name a column, as in --column article_id=page; repeat it for others",
+    )
+    add("--time-zone", metavar="ZONE", help="of the site, and of times that name none (default: UTC)")
+    add("--time-format", metavar="FORMAT", help="as strptime, such as '%%d/%%m/%%Y %%H:%%M'")
+    add("--dwell-in-ms", action="store_true", help="dwell is in milliseconds")
 
 
 def run(args: argparse.Namespace) -> None:
+    args.columns = dict(args.columns)
+    for name in _LOG_ONLY:
+        if args.source != "log" and getattr(args, name):
+            flag = "column" if name == "columns" else name.replace("_", "-")
+            raise InputError(f"--{flag} is for your own log. Leave it out for {args.source}.")
+
     from recbole_newsfb.convert.pipeline import convert
 
     folder = args.out / (args.name or args.source)
-    options = Options(sessions=args.sessions, minutes=args.minutes, drop_unlisted=args.drop_unlisted)
-    manifest = convert(args.source, args.paths, folder, options)
+    options = Options(**{field.name: getattr(args, field.name) for field in fields(Options)})
+    _report(folder, convert(args.source, args.paths, folder, options))
+
+
+def _report(folder: Path, manifest: dict[str, Any]) -> None:
     print("{}: {sessions:,} sessions, {clicks:,} clicks, {articles:,} articles".format(folder, **manifest))
+    signals = manifest["signals"].items()
+    details = {
+        **{
+            kind: [name for name, state in signals if state == kind]
+            for kind in ("logged", "derived", "absent")
+        },
+        **{
+            key: [f"{why} {count:,}" for why, count in manifest[key].items()]
+            for key in ("dropped", "repaired")
+        },
+        "ignored": [ascii(name) for name in manifest.get("ignored_columns", [])],
+    }
+    for heading, entries in details.items():
+        if entries:
+            print(f"  {heading + ':':10}{', '.join(entries)}")
+    where = "" if folder.parent == _OUT else f" --data_path={shlex.quote(str(folder.parent))}"
+    print(f"Next: run_recbole --model=CARFeedback --dataset={folder.name}{where}")
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", text):
+        raise argparse.ArgumentTypeError("use letters, digits, '-', '_' and '.'; --out sets the place")
+    return text
+
+
+def _minutes(text: str) -> float:
+    if not re.fullmatch(r"\d{1,6}(\.\d+)?", text) or not float(text):
+        raise argparse.ArgumentTypeError("give a number above 0 and below a million")
+    return float(text)
+
+
+def _rename(text: str) -> tuple[str, str]:
+    ours, _, theirs = text.partition("=")
+    if not theirs:
+        raise argparse.ArgumentTypeError("write it as OURS=YOURS, such as article_id=page")
+    return theirs, ours.strip().lower()

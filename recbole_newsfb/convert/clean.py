@@ -28,15 +28,18 @@ def clean(events: Events, log: Log, options: Options, repeats: bool) -> Sessions
     sessions = Sessions(keys[starts], times[starts], events.names[key])
     clicks["session"] = np.cumsum(starts, dtype=np.int32) - 1
 
+    if "order" not in clicks:
+        _count_ties(clicks, starts, log.repaired)
     derived = "dwell" not in clicks and log.derive_dwell
     if derived:  # before any click goes, so that no gap spans two articles
         _derive_dwell(clicks, starts, log.false_gap)
+        log.derived.add("dwell")
     if log.false_gap:
         clicks["misdated"] = ~changes(keys) & (np.diff(times, prepend=0) == log.false_gap)
     del clicks, keys, times
 
     if options.drop_unlisted:
-        _drop_unlisted(events, log.dropped)
+        _drop_unlisted(events, log)
     if not repeats:
         _drop_repeats(events, log)
     _settle_publish_times(events, log)
@@ -61,6 +64,16 @@ def _drop(rows: pd.DataFrame, unwanted: np.ndarray, reason: str, dropped: Counte
     return select(rows, ~unwanted) if unwanted.any() else rows
 
 
+def _count_ties(clicks: pd.DataFrame, starts: np.ndarray, repaired: Counter[str]) -> None:
+    steps = ~starts & changes(clicks["article_id"])
+    tied = int((steps & ~changes(clicks["time"])).sum())
+    if tied and tied == steps.sum():
+        raise InputError(
+            "All clicks of a session have one time, so their order is unknown. Give exact times."
+        )
+    repaired["equal_times_in_arbitrary_order"] += tied
+
+
 def _derive_dwell(clicks: pd.DataFrame, starts: np.ndarray, false_gap: int | None) -> None:
     gaps = np.diff(clicks["time"].to_numpy(), append=0)
     # Equal times say only that the clock is coarse.
@@ -68,8 +81,9 @@ def _derive_dwell(clicks: pd.DataFrame, starts: np.ndarray, false_gap: int | Non
     clicks["dwell"] = np.where(unknown, np.nan, gaps / 1000)
 
 
-def _drop_unlisted(events: Events, dropped: Counter[str]) -> None:
-    if not events.listed.any():
+def _drop_unlisted(events: Events, log: Log) -> None:
+    dropped = log.dropped
+    if not (log.lists_articles and events.listed.any()):
         raise InputError(
             "--drop-unlisted needs a table of articles, and none was read. Give the folder that also holds "
             "it, or --articles for your own log."
@@ -85,8 +99,7 @@ def _drop_unlisted(events: Events, dropped: Counter[str]) -> None:
         left = np.diff(np.append(0, np.cumsum(kept, dtype=np.int32))[np.append(0, np.cumsum(lengths))])
         labelled = events.lists["clicked"].is_valid().to_numpy()
         labels = pc.list_flatten(events.lists["clicked"]).filter(kept[np.repeat(labelled, lengths)])
-        clicked = as_lists(labels.combine_chunks(), left * labelled)
-        clicked = clicked.take(pa.array(np.arange(len(left)), mask=~labelled))
+        clicked = as_lists(labels.combine_chunks(), left * labelled, known=labelled)
         events.lists = pa.table({"shown": as_lists(shown[kept], left), "clicked": clicked})
 
 
@@ -95,16 +108,18 @@ def _drop_repeats(events: Events, log: Log) -> None:
     clicks = events.clicks
     fresh = changes(clicks["session"]) | changes(clicks["article_id"])
     if "dwell" in clicks and not fresh.all():
-        clicks["dwell"] = clicks["dwell"].groupby(np.cumsum(fresh)).transform("sum", min_count=1)
+        runs, moments = np.cumsum(fresh), fresh | changes(clicks["time"])
+        once = clicks["dwell"].groupby(np.cumsum(moments)).transform("max").where(moments)  # a row sent twice
+        clicks["dwell"] = once.groupby(runs).transform("sum", min_count=1)
     events.clicks = clicks = _drop(clicks, ~fresh, "reload", log.dropped)
     if not log.keep_rereads:
-        pairs = clicks["session"].astype(np.int64) * len(events.listed) + clicks["article_id"]
-        events.clicks = _drop(clicks, pairs.duplicated().to_numpy(), "reread", log.dropped)
+        again = _pairs(clicks, "session").duplicated().to_numpy()
+        events.clicks = _drop(clicks, again, "reread", log.dropped)
 
 
 def _settle_publish_times(events: Events, log: Log) -> None:
     """No article is clicked or shown before it is published: either the click or the publish time yields."""
-    if log.derive_published:
+    if "published" in log.derived:
         published = _first_seen(events)
     elif "published" in events.articles.column_names:
         published = events.articles["published"].fill_null(NEVER).to_numpy()
@@ -137,17 +152,26 @@ def _gather_history(events: Events, alone: pd.DataFrame, dropped: Counter[str]) 
     usable = alone["reader_id"].to_numpy() != UNKNOWN
     if "misdated" in alone:
         usable &= ~alone["misdated"].to_numpy()
-    identity = ["reader_id", "article_id", "time"]
+    history = events.history
+    if "restated" in history and history["restated"].any():
+        restated = history["restated"].to_numpy()
+        known = (events.clicks, alone, select(history, ~restated))
+        again = restated.copy()
+        again[restated] = _pairs(history)[restated].isin(np.concatenate([_pairs(rows) for rows in known]))
+        history = _drop(history, again, "history_duplicate", dropped)
+    columns = ["reader_id", "article_id", "time", "dwell"]
     parts = [
-        part.reindex(columns=[*identity, "dwell"]) for part in (events.history, alone[usable]) if len(part)
+        rows.reindex(columns=columns).astype({"dwell": np.float32})
+        for rows in (history, alone[usable])
+        if len(rows)
     ]
-    if not parts:
-        return
-    history = in_order(pd.concat([part.astype({"dwell": np.float32}) for part in parts]), "reader_id")
-    if len(events.history):
-        hashes, logged = (
-            pd.util.hash_pandas_object(t[identity], index=False) for t in (history, events.clicks)
-        )
-        twice = ~changes(hashes) | hashes.isin(logged).to_numpy()
+    if parts:
+        history = in_order(pd.concat(parts, ignore_index=True), "reader_id")
+        twice = ~(changes(history["reader_id"]) | changes(history["article_id"]) | changes(history["time"]))
         history = _drop(history, twice, "history_duplicate", dropped)
     events.history = history
+
+
+def _pairs(rows: pd.DataFrame, owner: str = "reader_id") -> pd.Series:
+    """Each row's owner and article as one number."""
+    return rows[owner].astype(np.int64) * 2**31 + rows["article_id"]

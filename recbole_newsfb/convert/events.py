@@ -1,5 +1,6 @@
 """The one event table: a log with every id replaced by its rank, so that no result depends on row order."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,6 +40,8 @@ class Events:
 
 def encode(log: Log) -> Events:
     """Moves the tables out of `log`, so that a large one is not held twice."""
+    if log.articles is not None:
+        log.articles = _each_once(log.articles, log.repaired)
     parts = ("clicks", "history", "feedback", "impressions", "articles")
     tables: dict[str, dict[str, pa.ChunkedArray]] = {}
     for part in parts:
@@ -83,9 +86,24 @@ def check_size(count: int, what: str) -> None:
         raise InputError(f"{count:,} {what} are over the limit of {MAX_ROWS:,}. Convert a shorter period.")
 
 
-def as_lists(values: pa.Array | np.ndarray, lengths: np.ndarray) -> pa.ListArray:
-    """Cut `values` into consecutive lists."""
-    return pa.ListArray.from_arrays(np.append(0, np.cumsum(lengths)).astype(np.int32), values)
+def as_lists(values: pa.Array | np.ndarray, lengths: np.ndarray, known: np.ndarray | None = None) -> pa.Array:
+    """Cut `values` into consecutive lists, which are null where not `known`."""
+    offsets = np.append(0, np.cumsum(lengths))
+    check_size(int(offsets[-1]), "shown articles")
+    mask = None if known is None else pa.array(~known)
+    return pa.ListArray.from_arrays(offsets.astype(np.int32), values, mask=mask)
+
+
+def _each_once(articles: pa.Table, repaired: Counter[str]) -> pa.Table:
+    """Of an article listed several times, the version published first."""
+    if len(articles["article_id"].unique()) == len(articles):
+        return articles
+    names = sorted(articles.column_names, key=lambda name: (name != "article_id", name != "published", name))
+    articles = articles.sort_by([(name, "ascending") for name in names])
+    ids = articles["article_id"].combine_chunks()
+    first = np.append(True, pc.not_equal(ids[1:], ids[:-1]))
+    repaired["article_listed_again"] += int((~first).sum())
+    return articles.filter(first)
 
 
 def _rank(columns: list[pa.ChunkedArray]) -> tuple[pa.Array, list[pa.Array]]:

@@ -4,6 +4,8 @@ import gzip
 import hashlib
 import io
 import lzma
+import os
+import struct
 import tarfile
 import tempfile
 import zipfile
@@ -49,7 +51,7 @@ class Inputs:
         return {name: digest for name, (_, digest) in sorted(self._seen.items())}
 
     def read(self, choose: Chooser, parse: Callable[[Member], Any], paths: list[Path] | None = None) -> dict:
-        """Parse each chosen file, by name. A second copy, as of an archive beside its contents, is skipped."""
+        """Parse each chosen file, by name. A second copy, say unpacked beside its archive, is skipped."""
         parsed = {}
         with tqdm(desc="reading", unit="B", unit_scale=True, leave=False, disable=None, delay=1) as progress:
 
@@ -65,12 +67,17 @@ class Inputs:
                         f"{first} and {path} are both {name}, but differ. Give only one of them."
                     )
 
-            for path in paths or self.paths:
-                _Walk(choose, take).disk(path, PurePosixPath(path.resolve().as_posix()))
+            for path in self.paths if paths is None else paths:
+                _Walk(choose, take).disk(path, located(path))
         return dict(sorted(parsed.items()))
 
     def missing(self, what: str, remedy: str) -> InputError:
         return InputError(f"{self} holds no {what}. {remedy}")
+
+
+def located(path: Path) -> PurePosixPath:
+    """The path that a chooser sees: absolute, but with links unresolved, since their names matter."""
+    return PurePosixPath(Path(os.path.normpath(path.absolute())).as_posix())
 
 
 @dataclass
@@ -91,7 +98,8 @@ class _Walk:
         if name.startswith("._") or "__MACOSX" in path.parts:
             return
         if name.endswith(".zip"):
-            with _intact(path), open_it() as stream, zipfile.ZipFile(stream) as archive:
+            unreadable = _intact(path, NotImplementedError, RuntimeError)  # a rare method, or a password
+            with unreadable, open_it() as stream, zipfile.ZipFile(stream) as archive:
                 for info in archive.infolist():
                     if not info.is_dir():
                         self.entry(path / info.filename.lstrip("/"), partial(archive.open, info))
@@ -103,20 +111,24 @@ class _Walk:
                 while tar.fileobj.read(BLOCK):  # the checksum comes last
                     pass
         elif name.endswith(".7z"):
-            import py7zr
-
-            with tempfile.TemporaryDirectory() as folder:
-                with _intact(path, py7zr.exceptions.ArchiveError), open_it() as stream:
-                    with py7zr.SevenZipFile(stream) as packed:
-                        packed.extract(folder, [n for n in packed.getnames() if self.choose(path / n)])
-                self.disk(Path(folder), path)
+            self.seven_zip(path, open_it)
         elif name.endswith(".gz"):
             if self.choose(path.with_suffix("")):
                 with _intact(path), open_it() as stream:
-                    self.entry(path.with_suffix(""), lambda: gzip.open(stream))
+                    self.entry(path.with_suffix(""), partial(gzip.open, stream))
         elif self.choose(path):
             with open_it() as stream:
                 self.take(path, stream)
+
+    def seven_zip(self, path: PurePosixPath, open_it: Callable[[], Any]) -> None:
+        """py7zr cannot stream, so the wanted files pass through a temporary folder."""
+        import py7zr
+
+        with tempfile.TemporaryDirectory() as folder:
+            damage = _intact(path, py7zr.exceptions.ArchiveError, struct.error)
+            with damage, open_it() as stream, py7zr.SevenZipFile(stream) as archive:
+                archive.extract(folder, [name for name in archive.getnames() if self.choose(path / name)])
+            self.disk(Path(folder), path)
 
 
 @contextmanager

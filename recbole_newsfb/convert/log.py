@@ -27,12 +27,12 @@ class Log:
     # article_id, time, [session_id, reader_id, dwell, context..., impression (a row of that table),
     # order (among a session's clicks of equal time)]
     clicks: pa.Table
-    # article_id (unique), [category, subcategory, published, words, title]
+    # article_id, [category, subcategory, published, words, title]
     articles: pa.Table | None = None
     # time, shown (a list of ids), clicked (a parallel list),
     # [impression_id, session_id, reader_id, split, position, context...]
     impressions: pa.Table | None = None
-    # reader_id, article_id, time, [dwell]
+    # reader_id, article_id, time, [dwell, restated (may be a known click, told again at another time)]
     history: pa.Table | None = None
     # article_id, time, liked, [session_id, reader_id]
     feedback: pa.Table | None = None
@@ -42,9 +42,12 @@ class Log:
     derive_dwell: bool = True  # from the gap to the next click, if none is logged
     false_gap: int | None = None  # a gap, in ms, that the provider made up
     false_early_clicks: bool = False  # a click before publication is wrong, rather than the publish time
-    derive_published: bool = False  # as the first time that the article is seen
+    lists_articles: bool = True  # False if `articles` was only gathered from the clicks
+    # Signals that were not logged. `published` here asks for the time at which each article is first seen.
+    derived: set[str] = field(default_factory=set)
     keep_rereads: bool = False  # leave a return to an earlier article for the protocol to handle
 
     config: dict[str, Any] = field(default_factory=dict)  # overrides the source's YAML
+    notes: dict[str, Any] = field(default_factory=dict)  # for the manifest
     dropped: Counter[str] = field(default_factory=Counter)  # rows, by reason
     repaired: Counter[str] = field(default_factory=Counter)  # values, by reason

@@ -29,6 +29,7 @@ class Options:
 
     # For the user's own log.
     articles: Path | None = None
-    columns: dict[str, str] = field(default_factory=dict)  # our name -> the file's
+    columns: dict[str, str] = field(default_factory=dict)  # the file's name -> ours
     time_zone: str | None = None  # of times that name none
     time_format: str | None = None  # as strptime
+    dwell_in_ms: bool = False

@@ -14,7 +14,7 @@ from recbole_newsfb import __version__
 from recbole_newsfb.convert import layout
 from recbole_newsfb.convert.clean import clean
 from recbole_newsfb.convert.configs import dataset_config
-from recbole_newsfb.convert.content import content_of
+from recbole_newsfb.convert.content import content_of, read_vectors, text_method
 from recbole_newsfb.convert.events import check_size, encode
 from recbole_newsfb.convert.inputs import Inputs
 from recbole_newsfb.convert.log import Log
@@ -29,23 +29,25 @@ def convert(source: str, paths: list[Path], folder: Path, options: Options | Non
     """Convert a source's download into `folder`, whose name is the dataset's. Returns the manifest."""
     options = options or Options()
     _check_target(folder, [*paths, options.articles, options.vectors, options.word_vectors])
+    text_method(options)
     reader = import_module(f"recbole_newsfb.convert.sources.{SOURCES[source]}")
     with whole_folder(folder) as draft:  # first, so that a read-only place fails before the long work
         inputs = Inputs(paths)
         log = reader.read(inputs, options)
-        return write_dataset(log, source, draft, folder.name, options, {"inputs": inputs.hashes()})
+        if not len(log.clicks):
+            raise inputs.missing("click on an article", "Check that it is the right file, and complete.")
+        if options.vectors:
+            ids = log.articles["article_id"].combine_chunks() if options.articles and log.articles else None
+            log.vectors = read_vectors(inputs, options.vectors, ids)
+        log.notes["inputs"] = inputs.hashes()
+        return write_dataset(log, source, draft, folder.name, options)
 
 
-def write_dataset(
-    log: Log, source: str, folder: Path, name: str, options: Options, notes: dict[str, Any]
-) -> dict[str, Any]:
-    """Sessionise `log`, which is used up, into an empty folder. `notes` join the manifest."""
+def write_dataset(log: Log, source: str, folder: Path, name: str, options: Options) -> dict[str, Any]:
+    """Sessionise `log`, which is used up, into an empty folder. Returns the manifest."""
     config = dataset_config(source) | log.config
     config["repeats"] |= options.keep_repeats
-    read, logged_dwell = len(log.clicks), "dwell" in log.clicks.column_names
-    check_size(read, "clicks")
-    if not read:
-        raise InputError("The input holds no click on an article. Check that it is the right file.")
+    check_size(len(log.clicks), "clicks")
     events = encode(log)
     sessions = clean(events, log, options, config["repeats"])
     if not len(events.clicks):
@@ -60,12 +62,9 @@ def write_dataset(
         np.save(folder / layout.CONTENT, content.matrix)
 
     signals = _signals(writer)
-    if signals["dwell"] != "absent" and not logged_dwell:
-        signals["dwell"] = "derived"
-    if log.derive_published:
-        signals["published"] = "derived"
     if options.encoder or options.word_vectors:
-        signals["content"] = "derived"
+        log.derived.add("content")
+    signals |= {signal: "derived" for signal in log.derived if signals[signal] != "absent"}
     manifest = {
         "format_version": layout.FORMAT_VERSION,
         "source": source,
@@ -83,7 +82,7 @@ def write_dataset(
         "signals": signals,
         "content": content and content.about | {"dimensions": content.matrix.shape[1]},
         "options": asdict(options) | {"sessions": options.sessions or log.sessions},
-        **notes,
+        **log.notes,
     }
     text = json.dumps(manifest, indent=2, default=lambda path: path.name)
     (folder / layout.MANIFEST).write_text(text + "\n", encoding="utf-8")

@@ -54,9 +54,8 @@ def write_demo(
     settings |= {"shown": shown, "readers": readers or max(1, sessions // 5)}
     with whole_folder(folder) as draft:
         log = simulate(**settings)  # type: ignore[arg-type]
-        return write_dataset(
-            log, "demo", draft, folder.name, Options(), {"made_up": True, "simulator": settings}
-        )
+        log.notes = {"made_up": True, "simulator": settings}
+        return write_dataset(log, "demo", draft, folder.name, Options())
 
 
 def simulate(

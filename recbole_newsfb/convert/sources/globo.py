@@ -13,6 +13,7 @@ from recbole_newsfb.convert.inputs import Inputs, Member
 from recbole_newsfb.convert.lines import parse_blocks, read_delimited, read_header
 from recbole_newsfb.convert.log import Log, Vectors
 from recbole_newsfb.convert.options import Options
+from recbole_newsfb.convert.times import check_epoch
 from recbole_newsfb.errors import InputError
 
 METADATA, EMBEDDINGS, SAMPLE = "articles_metadata.csv", "articles_embeddings.pickle", "clicks_sample.csv"
@@ -71,9 +72,13 @@ def _parse(member: Member) -> pa.Table | Vectors:
     required = list(columns)[:essential]
     names = read_header(member, required)
     types = {name: pa.int64() if name in required else pa.int32() for name in columns if name in names}
-    blocks = parse_blocks(
-        member, lambda block: read_delimited(block, names, types, required), "whole numbers", line=2
-    )
+
+    def parse(block: bytes) -> pa.Table:
+        rows = read_delimited(block, names, types, required)
+        check_epoch(rows[required[-1]])
+        return rows
+
+    blocks = parse_blocks(member, parse, "whole numbers between commas", line=2)
     table = pa.concat_tables([pa.schema(types).empty_table(), *blocks])
     return table.rename_columns([columns[name] for name in types])
 

@@ -1,0 +1,160 @@
+"""Columns as people write them, turned into ids, numbers, labels and lists."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Callable
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recbole_newsfb.convert.events import as_lists
+from recbole_newsfb.errors import InputError
+
+_UNKNOWN = pa.array(["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"])
+
+
+class BadCell(InputError):
+    """One value is wrong. Whoever knows the file adds its name, and the line of `row`."""
+
+    def __init__(self, values: pa.Array, row: int, problem: str) -> None:
+        value = values[row].cast(pa.string()).as_py()
+        super().__init__(problem if value is None else f"{value[:60]!r} {problem}")
+        self.row = row
+
+
+def refuse(values: pa.Array, bad: pa.Array | np.ndarray, problem: str) -> None:
+    """Raise for the first value that `bad` marks."""
+    row = pc.index(pa.array(bad), True).as_py()
+    if row >= 0:
+        raise BadCell(values, row, problem)
+
+
+def first_failure(count: int, attempt: Callable[[int, int], object]) -> int:
+    """The first of `count` rows on which `attempt(start, stop)` raises ValueError, by bisection."""
+    low, high = 0, count
+    while high - low > 1:
+        middle = (low + high) // 2
+        try:
+            attempt(low, middle)
+            low = middle
+        except ValueError:
+            high = middle
+    return low
+
+
+def cast(values: pa.Array, kind: pa.DataType, problem: str) -> pa.Array:
+    """Arrow's cast, which does not say which row it failed on."""
+    try:
+        return values.cast(kind)
+    except pa.ArrowInvalid:
+        row = first_failure(len(values), lambda start, stop: values[start:stop].cast(kind))
+        raise BadCell(values, row, problem) from None
+
+
+def blank(values: pa.Array, where: pa.Array) -> pa.Array:
+    return pc.if_else(where, pa.scalar(None, values.type), values) if pc.any(where).as_py() else values
+
+
+def known_text(values: pa.Array) -> pa.Array:
+    """Trimmed text, with null for the usual ways to write "unknown". Not for ids: NA is a good id."""
+    text = pc.utf8_trim_whitespace(values.cast(pa.large_string()))
+    return blank(text, pc.is_in(pc.ascii_lower(text), _UNKNOWN))
+
+
+def parse_ids(values: pa.Array) -> pa.Array:
+    """Strings, exactly as written, except that a column of 7.0 and 12.0 means 7 and 12."""
+    if pa.types.is_floating(values.type):
+        values = blank(values, pc.is_nan(values))
+        refuse(values, pc.greater(pc.abs(values), 2.0**53), "has lost digits. Store ids as text.")
+        values = cast(values, pa.int64(), "is not an id. Store ids as text or whole numbers.")
+    coded = cast(values, pa.large_string(), "is not UTF-8 text.").dictionary_encode()
+    ids = coded.dictionary.cast(pa.string())
+    ids = blank(ids, pc.equal(ids, ""))
+    if pc.all(pc.match_substring_regex(ids, r"^\d+\.0$")).as_py():
+        ids = pc.utf8_slice_codeunits(ids, 0, -2)
+    rounded = pc.match_substring_regex(ids, r"^\d\.\d+E\+\d\d$").take(coded.indices)
+    refuse(values, rounded, "is an id that a spreadsheet has rounded. Export the column as text.")
+    return ids.take(coded.indices)
+
+
+def parse_numbers(values: pa.Array, whole: bool = False) -> pa.Array:
+    """Float64, zero or more. A decimal comma is read where it cannot be a thousands separator."""
+    problem = "is not a number. Write it like 1234.5, or leave it empty."
+    if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
+        values = known_text(values)
+        commas = pc.any(pc.match_substring(values, ",")).as_py()
+        grouped = pc.match_substring_regex(values, r"^[1-9]\d{0,2}([.,]\d{3})+([.,]\d+)?$")
+        if commas or whole:
+            refuse(values, grouped, "may have a thousands separator. Write it like 1234 or 1234.5.")
+        if commas:
+            values = pc.replace_substring_regex(values, r"^(\d+),(\d+)$", r"\1.\2")
+    numbers = cast(values, pa.float64(), problem)
+    refuse(values, pc.greater(numbers, 1e12), problem)
+    refuse(values, pc.less(numbers, 0), "is negative. Leave unknown values empty.")
+    return blank(numbers, pc.is_nan(numbers))
+
+
+def parse_text(values: pa.Array) -> pa.Array:
+    """Free text, with accents composed and plain spaces."""
+    return _each_distinct(
+        values, lambda texts, _: [unicodedata.normalize("NFC", t).replace("\xa0", " ").strip() for t in texts]
+    )
+
+
+def parse_labels(values: pa.Array) -> pa.Array:
+    """Categories. Spellings that differ only in case, width or a final stop become the commonest one."""
+
+    def unify(texts: list[str], counts: np.ndarray) -> list[str]:
+        spellings = [unicodedata.normalize("NFKC", text).strip() for text in texts]
+        uses: Counter[str] = Counter()
+        for spelling, count in zip(spellings, counts, strict=True):
+            uses[spelling] += count
+        rising = sorted(uses, key=lambda spelling: (uses[spelling], -len(spelling), spelling))
+        commonest = {spelling.casefold().rstrip("."): spelling for spelling in rising}
+        return [commonest[spelling.casefold().rstrip(".")] for spelling in spellings]
+
+    return _each_distinct(parse_ids(values), unify)
+
+
+def parse_lists(values: pa.Array, known_ids: pa.Array) -> pa.ListArray:
+    """Lists of ids, from real lists or from text: `a b`, `a,b`, `a|b`, `[1, 2]`, `["a", "b"]` or `{a,b}`."""
+    if not is_list(values.type):
+        values = _split(known_text(values), known_ids)
+    rows = pc.list_parent_indices(values).to_numpy()
+    try:
+        ids = parse_ids(values.flatten())
+    except BadCell as error:
+        error.row = int(rows[error.row])
+        raise
+    kept = ids.is_valid().to_numpy(zero_copy_only=False)
+    return as_lists(ids.drop_null(), np.bincount(rows[kept], minlength=len(values)))
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+
+
+def _split(text: pa.Array, known_ids: pa.Array) -> pa.Array:
+    if pc.any(pc.match_substring_regex(text, r'^\[\s*"')).as_py():
+        lists = []
+        for row, cell in enumerate(text.to_pylist()):
+            try:
+                lists.append([str(x) for x in msgspec.json.decode(cell or "[]", type=list[str | int])])
+            except ValueError:
+                raise BadCell(text, row, "is not a JSON list of ids, as other rows are.") from None
+        return pa.array(lists, pa.list_(pa.string()))
+    text = pc.replace_substring_regex(text, r"^\[(.*)\]$|^\{(.*)\}$", r"\1\2")
+    free = [mark for mark in "|;, " if not pc.any(pc.match_substring(known_ids, mark)).as_py()]
+    mark = next((mark for mark in free if pc.any(pc.match_substring(text, mark)).as_py()), "\n")
+    lists = pc.split_pattern(text.fill_null(""), mark)
+    ids = pc.replace_substring_regex(pc.utf8_trim_whitespace(lists.flatten()), r"^'(.*)'$", r"\1")
+    return as_lists(ids, pc.list_value_length(lists).to_numpy())
+
+
+def _each_distinct(values: pa.Array, change: Callable[[list[str], np.ndarray], list[str]]) -> pa.Array:
+    coded = cast(values, pa.large_string(), "is not UTF-8 text.").dictionary_encode()
+    counts = np.bincount(coded.indices.drop_null().to_numpy(), minlength=len(coded.dictionary))
+    changed = change(coded.dictionary.to_pylist(), counts)
+    return pa.array([text or None for text in changed], pa.string()).take(coded.indices)

@@ -1,0 +1,95 @@
+"""The rows of a user's CSV or TSV file, as columns of text, with the line on which each row starts."""
+
+import csv
+import io
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from recbole_newsfb.errors import InputError
+
+_TEXT = pa.large_string()
+_BATCH = 20_000
+
+
+@dataclass
+class Body:
+    """The rows below a header."""
+
+    data: bytes
+    offset: int
+    line: int
+    mark: str
+    header: list[str]
+    places: dict[str, int]
+    padded: bool  # a space follows each separator
+    label: str
+
+    def quickly(self) -> tuple[dict[str, pa.Array], np.ndarray] | None:
+        """Arrow is several times faster, but lax about quotes and vague about lines: for tidy files only."""
+        if self.data.find(b'"', self.offset) >= 0:
+            return None
+        names = [str(place) for place in range(len(self.header))]
+        types = {names[place]: _TEXT for place in self.places.values()}
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(pa.py_buffer(self.data)[self.offset :]),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+                pyarrow.csv.ParseOptions(delimiter=self.mark, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types)),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns = {name: table[names[place]].combine_chunks() for name, place in self.places.items()}
+        filled = np.zeros(len(table), bool)
+        for column in columns.values():
+            filled |= pc.match_substring_regex(column, r"\S").to_numpy(zero_copy_only=False)
+        if not filled.all():
+            columns = {name: column.filter(filled) for name, column in columns.items()}
+        return columns, np.flatnonzero(filled) + self.line
+
+    def carefully(self, quoting: Any = csv.QUOTE_MINIMAL) -> tuple[dict[str, pa.Array], np.ndarray]:
+        stream = io.BytesIO(self.data)
+        stream.seek(self.offset)
+        text = io.TextIOWrapper(stream, "utf-8", newline="")
+        reader = csv.reader(
+            text, delimiter=self.mark, skipinitialspace=self.padded, strict=True, quoting=quoting
+        )
+        width = max(place for place, name in enumerate(self.header) if name.strip()) + 1
+        lines: list[int] = []
+        start = self.line
+
+        def rows() -> Iterable[list[str]]:
+            nonlocal start
+            for row in reader:
+                if "".join(row).strip():
+                    if len(row) != width and (len(row) < width or "".join(row[len(self.header) :]).strip()):
+                        raise csv.Error(f"{len(row)} fields in {self.mark.join(row)[:60]!r}, not {width}")
+                    lines.append(start)
+                    yield row
+                start = self.line + reader.line_num
+
+        chunks: dict[str, list[pa.Array]] = {name: [] for name in self.places}
+        source, limit = iter(rows()), csv.field_size_limit(2**31 - 1)
+        try:
+            while batch := list(islice(source, _BATCH)):
+                for name, place in self.places.items():
+                    chunks[name].append(pa.array([row[place] for row in batch], _TEXT))
+        except csv.Error as error:
+            if self.mark == "\t" and quoting != csv.QUOTE_NONE:  # in many TSV files a quote is just a letter
+                return self.carefully(csv.QUOTE_NONE)
+            raise InputError(
+                f"{self.label}, line {start}: {error}. Mend or delete the line; "
+                f"a value that holds {self.mark!r} or a quote must be in quotes."
+            ) from None
+        finally:
+            csv.field_size_limit(limit)
+        return {
+            name: pa.chunked_array(parts, _TEXT).combine_chunks() for name, parts in chunks.items()
+        }, np.array(lines)

@@ -1,0 +1,182 @@
+"""A user's CSV, TSV, JSON Lines or Parquet file, or DataFrame, as raw columns that remember their lines."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import product
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recbole_newsfb.convert.cells import BadCell, blank, refuse
+from recbole_newsfb.convert.delimited import Body
+from recbole_newsfb.convert.lines import BOM, open_parquet
+from recbole_newsfb.errors import InputError, suggest
+
+_TEXT = pa.large_string()
+_HEADER_WITHIN = 30  # lines
+
+
+@dataclass
+class Sheet:
+    label: str
+    columns: dict[str, pa.Array]  # by our names
+    header: list[str]
+    ignored: list[str]  # the columns that are not ours
+    lines: np.ndarray | None = None  # where each row starts, in a text file
+    delimited: bool = False
+
+    def parse(self, name: str, parser: Callable[[pa.Array], Any]) -> Any:
+        try:
+            return parser(self.columns[name])
+        except BadCell as error:
+            place = f"row {error.row + 1}" if self.lines is None else f"line {self.lines[error.row]}"
+            raise InputError(f"{self.label}, {place}: {name} {error}") from None
+        except (pa.ArrowNotImplementedError, pa.ArrowTypeError, pa.ArrowInvalid):
+            kind = self.columns[name].type
+            raise InputError(f"{self.label}: {name} holds {kind}. Store it as text or numbers.") from None
+
+
+@dataclass
+class Wanted:
+    """The columns to look for. Letter case, spaces and punctuation in a name do not matter."""
+
+    required: tuple[str, ...]
+    optional: tuple[str, ...]
+    renames: dict[str, str] = field(default_factory=dict)  # the file's name -> ours
+
+    def find(self, header: list[str]) -> list[tuple[str, int]]:
+        ours = (*self.required, *self.optional)
+        keys = [plain(name) for name in header]
+        names = {plain(theirs): name for theirs, name in self.renames.items() if plain(theirs) in keys}
+        names = {plain(name): name for name in ours if name not in names.values()} | names
+        return [(names[key], place) for place, key in enumerate(keys) if names.get(key) in ours]
+
+    def locate(self, header: list[str], label: str) -> tuple[dict[str, int], list[str]]:
+        """The place of each of our columns, and the names of the others."""
+        found = self.find(header)
+        places = dict(found)
+        for name, place in found:
+            if places[name] != place:
+                raise InputError(f"{label}: two columns are {name}. Rename one.")
+        others = [name for place, name in enumerate(header) if name.strip() and place not in places.values()]
+        for name in self.required:
+            if name not in places:
+                seen = ", ".join(ascii(other[:30]) for other in header[:12])
+                hint = f"{suggest(name, others)} Name yours with --column {name}=YOURS.".strip()
+                raise InputError(f"{label}: no column {name} among {seen}. {hint}")
+        return places, others
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def from_frame(frame: pd.DataFrame, wanted: Wanted, label: str) -> Sheet:
+    header = [str(name) for name in frame.columns]
+    places, ignored = wanted.locate(header, label)
+    return Sheet(label, {name: _column(frame.iloc[:, at]) for name, at in places.items()}, header, ignored)
+
+
+def from_bytes(data: bytes, wanted: Wanted, label: str) -> Sheet:
+    if data.startswith(b"PAR1"):
+        with open_parquet(data, label) as file:
+            names = file.schema_arrow.names
+            places, ignored = wanted.locate(names, label)
+            table = file.read([names[place] for place in places.values()])
+            return Sheet(
+                label, {name: _flat(table[names[at]]) for name, at in places.items()}, names, ignored
+            )
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError(f"{label} is a workbook. Save it as CSV in UTF-8.")
+    data = data.removeprefix(BOM)
+    if not data or data.isspace():
+        raise InputError(f"{label} is empty. Export it again.")
+    try:
+        data.isascii() or data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{label}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
+    if re.match(rb"\s*\[\s*\{", data):
+        raise InputError(f"{label} is one JSON array. Save it as JSON Lines, one object a line.")
+    return (_json_lines if re.match(rb"\s*\{", data) else _delimited)(data, wanted, label)
+
+
+def _flat(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_string(column.type):
+        column = column.cast(_TEXT)
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def _column(values: Iterable[Any]) -> pa.Array:
+    """Python values as a column: as text, if their types are mixed."""
+
+    def spell(value: Any) -> str | None:
+        if isinstance(value, list | tuple | np.ndarray):
+            return msgspec.json.encode([spell(entry) or "" for entry in value]).decode()
+        if pd.isna(value):
+            return None
+        return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+    if not isinstance(next(iter(values), None), datetime) or getattr(values, "dtype", object) != "O":
+        with suppress(pa.ArrowException, OverflowError):  # Arrow would take a naive datetime for UTC
+            return _flat(pa.array(values, from_pandas=True))
+    return pa.array([spell(value) for value in values], _TEXT)
+
+
+def _json_lines(data: bytes, wanted: Wanted, label: str) -> Sheet:
+    decoder = msgspec.json.Decoder(dict[str, Any])
+    cells: dict[str, dict[int, Any] | None] = {}
+    lines: list[int] = []
+    for number, line in enumerate(data.splitlines(), 1):
+        if line.strip():
+            try:
+                record = decoder.decode(line)
+            except ValueError as error:
+                raise InputError(
+                    f"{label}, line {number}: {error}. Put one JSON object on each line."
+                ) from None
+            for key, value in record.items():
+                if key not in cells:
+                    cells[key] = {} if wanted.find([key]) else None
+                if (column := cells[key]) is not None:
+                    column[number] = value
+            lines.append(number)
+    places, ignored = wanted.locate(list(cells), label)
+    kept = list(cells.values())
+    columns = {name: _column(list(map((kept[at] or {}).get, lines))) for name, at in places.items()}
+    return Sheet(label, columns, list(cells), ignored, np.array(lines))
+
+
+def _delimited(data: bytes, wanted: Wanted, label: str) -> Sheet:
+    top = data[: 1 << 20].splitlines(keepends=True)[:_HEADER_WITHIN]
+
+    def cells(choice: tuple[int, str]) -> list[str]:
+        text = top[choice[0]].decode(errors="replace")[:100_000].replace("\0", "")
+        return next(csv.reader([text], delimiter=choice[1], skipinitialspace=True), [])
+
+    # The header is the line, and the separator the one, that gives most of our columns.
+    choices = product(range(len(top)), ",\t;|")
+    above, mark = max(choices, key=lambda c: (len(wanted.find(cells(c))), -c[0], len(cells(c))))
+    header = cells((above, mark))
+    places, ignored = wanted.locate(header, f"{label}, line {above + 1}")
+    padded = f"{mark} ".encode() in top[above]
+    body = Body(data, sum(map(len, top[: above + 1])), above + 2, mark, header, places, padded, label)
+    columns, lines = body.quickly() or body.carefully()
+    sheet = Sheet(label, columns, header, ignored, lines, delimited=True)
+    swallowed = f"[\r\n]([^\\{mark}]*\\{mark}){{{max(len(header) - 1, 2)}}}".replace("\\\t", "\t")
+    problem = "seems to have swallowed the next row. Close its quote."
+    for name, column in columns.items():
+        sheet.parse(name, lambda cells: refuse(cells, pc.match_substring_regex(cells, swallowed), problem))
+        column = pc.utf8_trim_whitespace(column) if padded else column
+        columns[name] = blank(column, pc.equal(column, ""))
+    return sheet
