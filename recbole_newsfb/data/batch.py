@@ -74,9 +74,7 @@ class Batch:
         else:  # hashed, so that a request is shuffled the same way in any batch
             mixed = (lists.item + steps * 0x1F123BB5 + self.last_item[:, None] * 0x2545F491).astype(np.uint64)
             mixed = (mixed + np.uint64(self.config["seed"])) * np.uint64(0x9E3779B97F4A7C15)
-            keys = ((mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(8)).astype(
-                np.int64
-            )
+            keys = ((mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(8)).astype(np.int64)
         return lists.take(np.argsort(np.where(lists.item > 0, keys, NEVER), axis=1, kind="stable"))
 
 

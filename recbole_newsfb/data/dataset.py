@@ -31,9 +31,7 @@ class CatalogueDataset(Dataset):
     item_counts: np.ndarray  # clicks on each item in training
     signals: dict[str, str]  # whether each is logged, derived or absent
 
-    def __init__(
-        self, config: Any, catalogue: Catalogue, contexts: dict[str, list[str]], users: Any = None
-    ) -> None:
+    def __init__(self, config: Any, catalogue: Catalogue, contexts: dict[str, list[str]], users: Any = None) -> None:
         self.config, self.dataset_name, self.logger = config, config["dataset"], getLogger()
         self.catalogue, self.contexts = catalogue, contexts
         self._get_preset()
@@ -75,9 +73,7 @@ class NewsDataset(CatalogueDataset):
     """Some of a fold's requests. Others' clicks before `known_until` are training data for them."""
 
     def __init__(self, config: Any) -> None:
-        log = load_log(
-            config["data_path"], (config["USER_ID_FIELD"], config["ITEM_ID_FIELD"], config["TIME_FIELD"])
-        )
+        log = load_log(config["data_path"], (config["USER_ID_FIELD"], config["ITEM_ID_FIELD"], config["TIME_FIELD"]))
         self.fold: Fold = make_fold(log, Protocol.of(config))
         self.signals = log.manifest.get("signals", {})
         by_reader = config["user"] == "reader"
@@ -88,9 +84,7 @@ class NewsDataset(CatalogueDataset):
         )
         if max(config["topk"]) >= self.item_num and not self.fold.by_impression:
             size = self.item_num - 1
-            raise InputError(
-                f"topk {max(config['topk'])} is above the catalogue's {size} articles. Lower it."
-            )
+            raise InputError(f"topk {max(config['topk'])} is above the catalogue's {size} articles. Lower it.")
         self.requests: Requests = self.fold.examples
         self.known_until = self.fold.period.cut
         self.horizon = NEVER  # readers' histories stop here
@@ -184,9 +178,7 @@ class NewsDataset(CatalogueDataset):
             lists = Lists(*(np.hstack(pair) for pair in zip(before, lists, strict=True)))
             kept = lists.item > 0
             kept &= np.cumsum(kept[:, ::-1], axis=1)[:, ::-1] <= width
-            lists = lists._replace(item=lists.item * kept).take(
-                np.argsort(~kept, axis=1, kind="stable")[:, :width]
-            )
+            lists = lists._replace(item=lists.item * kept).take(np.argsort(~kept, axis=1, kind="stable")[:, :width])
         return Lists(*(np.pad(column, [(0, 0), (0, width - column.shape[1])]) for column in lists))
 
     def _part(self, requests: Requests, known_until: int, frozen: bool) -> "NewsDataset":

@@ -110,9 +110,7 @@ class Fold:
         if impressions is None:
             return Ragged(np.zeros(0, np.int32), np.zeros(1, np.int64))
         shown = Ragged(self.item_of[impressions.shown.values], impressions.shown.offsets)
-        return shown.where(
-            ~impressions.clicked & np.repeat(impressions.labelled, shown.lengths) & (shown.values > 0)
-        )
+        return shown.where(~impressions.clicked & np.repeat(impressions.labelled, shown.lengths) & (shown.values > 0))
 
     @cached_property
     def session_keys(self) -> np.ndarray:
@@ -144,9 +142,7 @@ class Fold:
         out = self.log.articles["published"].to_numpy().copy()
         np.minimum.at(out, clicks.item, clicks.time + 1)
         if self.by_impression and (impressions := self.log.impressions):
-            np.minimum.at(
-                out, impressions.shown.values, np.repeat(impressions.visits.time, impressions.shown.lengths)
-            )
+            np.minimum.at(out, impressions.shown.values, np.repeat(impressions.visits.time, impressions.shown.lengths))
         return out
 
     def _candidates(self, clicks: Clicks, out: np.ndarray) -> np.ndarray:

@@ -20,9 +20,7 @@ class Histories:
     def clicks(self) -> tuple[Marks, Timeline]:
         """Every click on an item of the catalogue, also from before the fold, by reader and time."""
         log = self.fold.log
-        clicks = Marks(
-            log.clicks.time, log.clicks.session, log.clicks.reader, log.clicks.item, log.clicks.dwell
-        )
+        clicks = Marks(log.clicks.time, log.clicks.session, log.clicks.reader, log.clicks.item, log.clicks.dwell)
         marks = Marks.joined([clicks, log.history])
         marks = replace(marks, item=self.fold.item_of[marks.item])
         marks = marks[marks.item > 0]

@@ -67,9 +67,7 @@ class NewsLoader:
         clicks = fold.clicks
         # Later clicks of the session are no negatives either, as far as they are training data.
         starts = requests.end - requests.length
-        places = Ragged.spans(
-            starts, np.searchsorted(clicks.session, requests.session, side="right") - starts
-        )
+        places = Ragged.spans(starts, np.searchsorted(clicks.session, requests.session, side="right") - starts)
         places = places.where(clicks.time[places.values] < self.dataset.known_until)
         read = (clicks.item[places.values], places.offsets)
         skipped = fold.skipped.take(requests.impression) if self._sampler.distribution == "skipped" else None

@@ -62,9 +62,7 @@ class Log:
         listing = self._atomic("item", [item], TEXT_COLUMNS, ["published", "words"])
         if listing is not None and len(np.unique(items(listing[item]))) < len(listing):
             raise InputError(f"{self._path('item')} lists an article twice. Convert the dataset again.")
-        table = self._atomic(
-            "inter", [session, item], ["reader_id", *CONTEXT_FIELDS], ["dwell", "impression"], time
-        )
+        table = self._atomic("inter", [session, item], ["reader_id", *CONTEXT_FIELDS], ["dwell", "impression"], time)
         if table is None or not len(table):
             raise InputError(f"{self._path('inter')} is missing or empty. Make it with `newsfb convert`.")
         self.contexts = {name: Vocabulary() for name in CONTEXT_FIELDS if name in table.column_names}
@@ -116,9 +114,7 @@ class Log:
         clicked = np.zeros(len(shown.values), bool)
         clicked[np.repeat(labelled, lengths)] = pc.list_flatten(table["clicked"]).to_numpy()
         visits = Visits(**self._visits(table), impression=np.arange(len(table), dtype=np.int32))
-        return Impressions(
-            visits, shown, clicked, labelled, table.select(["impression_id", "split", "position"])
-        )
+        return Impressions(visits, shown, clicked, labelled, table.select(["impression_id", "split", "position"]))
 
     @cached_property
     def history(self) -> Marks:
@@ -138,9 +134,7 @@ class Log:
         values = self._floats(table, value, np.nan).astype(np.float32)
         return Marks(who["time"], who["session"], who["reader"], table["item"].to_numpy() + 1, values)
 
-    def _visits(
-        self, table: pa.Table, session: str = "session_id", time: str = "timestamp"
-    ) -> dict[str, Any]:
+    def _visits(self, table: pa.Table, session: str = "session_id", time: str = "timestamp") -> dict[str, Any]:
         def numbers(vocabulary: Vocabulary, name: str) -> np.ndarray:
             return vocabulary(table[name]) if name in table.column_names else np.zeros(len(table), np.int32)
 
@@ -188,9 +182,7 @@ class Log:
         except pa.ArrowInvalid:
             raise InputError(f"{path} is damaged. Convert the dataset again.") from None
 
-    def _atomic(
-        self, suffix: str, ids: list[str], texts: Any, numbers: list[str], *times: str
-    ) -> pa.Table | None:
+    def _atomic(self, suffix: str, ids: list[str], texts: Any, numbers: list[str], *times: str) -> pa.Table | None:
         """The named columns of an atomic file, of which the ids and times must be there."""
         path = self._path(suffix)
         if not path.exists():
@@ -206,9 +198,7 @@ class Log:
                 path,
                 pyarrow.csv.ReadOptions(column_names=header, skip_rows=1),
                 pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False),
-                pyarrow.csv.ConvertOptions(
-                    column_types=types, include_columns=[n for n in header if n in types]
-                ),
+                pyarrow.csv.ConvertOptions(column_types=types, include_columns=[n for n in header if n in types]),
             )
         except pa.ArrowInvalid as error:
             raise InputError(f"{path} is damaged ({str(error).splitlines()[0]}). Convert it again.") from None

@@ -43,9 +43,7 @@ class NewsSampler(AbstractSampler):
         if self.used_ids is None:
             self.used_ids = self.dataset.inter_matrix("csr")
         read, targets = self.used_ids[np.asarray(user_ids)], np.asarray(item_ids)
-        return torch.from_numpy(
-            self.sample(targets, targets, (read.indices, read.indptr), None, num).T.ravel()
-        )
+        return torch.from_numpy(self.sample(targets, targets, (read.indices, read.indptr), None, num).T.ravel())
 
     def sample(
         self, targets: np.ndarray, last_out: np.ndarray, read: Lists, skipped: Lists | None, num: int
@@ -82,16 +80,12 @@ class NewsSampler(AbstractSampler):
             return ["skipped"] * (skipped is not None and len(skipped[0]) > 0) + ["window", "uniform"]
         return [self.distribution, "uniform"]
 
-    def _draw(
-        self, source: str, rows: np.ndarray, targets: np.ndarray, last_out: np.ndarray, skipped: Any
-    ) -> Any:
+    def _draw(self, source: str, rows: np.ndarray, targets: np.ndarray, last_out: np.ndarray, skipped: Any) -> Any:
         chance = self.random.random(len(rows))
         if source == "skipped":
             items, offsets = skipped
             lengths = np.diff(offsets)[rows]
-            return items.take(offsets[rows] + (chance * lengths).astype(np.int64), mode="clip") * (
-                lengths > 0
-            )
+            return items.take(offsets[rows] + (chance * lengths).astype(np.int64), mode="clip") * (lengths > 0)
         if source == "popularity":
             clicked = self.dataset.inter_feat[self.dataset.iid_field].numpy()
             return clicked[(chance * len(clicked)).astype(np.int64)]

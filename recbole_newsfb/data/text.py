@@ -15,9 +15,7 @@ FITTED_TITLES = 30_000  # the latest; more change the basis little
 VOCABULARY = 30_000
 TITLE_WORDS = 30
 # Scripts that are written without spaces give a word for each character.
-WORD = re.compile(
-    r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\s\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff!-/:-@]+"
-)
+WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\s\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff!-/:-@]+")
 
 
 def fit_projection(titles: Sequence[str]) -> np.ndarray:

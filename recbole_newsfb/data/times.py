@@ -27,9 +27,7 @@ def moment(key: str, value: Any, zone: str) -> int:
     try:
         stamp = pd.to_datetime(str(value), format="ISO8601")
     except ValueError:
-        raise InputError(
-            f"{key}: {value!r} is not a time. Write it as 2017-10-11 or 2017-10-11T06:00Z."
-        ) from None
+        raise InputError(f"{key}: {value!r} is not a time. Write it as 2017-10-11 or 2017-10-11T06:00Z.") from None
     if stamp.tzinfo is None:
         stamp = stamp.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
     return stamp.value // 1_000_000

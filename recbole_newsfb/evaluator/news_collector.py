@@ -25,21 +25,15 @@ class NewsCollector(Collector):
             if self.register.need(f"data.{name}"):
                 feature = article_feature(dataset, name)
                 if feature is None:
-                    raise ValueError(
-                        f"A metric needs the articles' {name}, and the dataset has none. Leave it out."
-                    )
+                    raise ValueError(f"A metric needs the articles' {name}, and the dataset has none. Leave it out.")
                 self.data_struct.set(f"data.{name}", F.normalize(feature) if name == "content" else feature)
 
-    def eval_batch_collect(
-        self, scores_tensor: Any, interaction: Any, positive_u: Any, positive_i: Any
-    ) -> None:
+    def eval_batch_collect(self, scores_tensor: Any, interaction: Any, positive_u: Any, positive_i: Any) -> None:
         super().eval_batch_collect(scores_tensor, interaction, positive_u, positive_i)
         if self.register.need("rec.read"):  # [pairs, 2]: a case, and an item of its session
             items = interaction[self.config["ITEM_ID_FIELD"] + self.config["LIST_SUFFIX"]]
             cases, places = items.nonzero(as_tuple=True)
-            self.data_struct.update_tensor(
-                "rec.read", torch.stack([cases + self.cases, items[cases, places]], dim=1)
-            )
+            self.data_struct.update_tensor("rec.read", torch.stack([cases + self.cases, items[cases, places]], dim=1))
             self.cases += len(items)
 
     def get_data_struct(self) -> DataStruct:

@@ -30,9 +30,7 @@ class _ListMetric(AbstractMetric):
 
     def calculate_metric(self, dataobject: Any) -> dict[str, float]:
         name, lists = type(self).__name__.lower(), dataobject.get("rec.items")
-        return {
-            f"{name}@{k}": round(self.value(lists[:, :k], dataobject), self.decimal_place) for k in self.topk
-        }
+        return {f"{name}@{k}": round(self.value(lists[:, :k], dataobject), self.decimal_place) for k in self.topk}
 
     def value(self, lists: Tensor, data: Any) -> float:
         raise NotImplementedError
@@ -110,9 +108,7 @@ class F1(_ListMetric):
             for diversity in ("ild", "unexp"):
                 for k in self.topk:
                     x, y = figures[f"{accuracy}@{k}"], figures[f"{diversity}@{k}"]
-                    result[f"f1_{accuracy}_{diversity}@{k}"] = round(
-                        2 * x * y / (x + y or 1), self.decimal_place
-                    )
+                    result[f"f1_{accuracy}_{diversity}@{k}"] = round(2 * x * y / (x + y or 1), self.decimal_place)
         return result
 
 
@@ -182,9 +178,7 @@ class ImpressionMRR(_ImpressionMetric):
     """In each impression, the mean of 1 / rank over all its clicks."""
 
     def value(self, cases: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> float:
-        return np.mean(
-            np.bincount(cases, labels / _ranks(cases, scores, labels)) / np.bincount(cases, labels)
-        )
+        return np.mean(np.bincount(cases, labels / _ranks(cases, scores, labels)) / np.bincount(cases, labels))
 
 
 class PooledAUC(_ImpressionMetric):

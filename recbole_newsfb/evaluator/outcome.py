@@ -76,9 +76,7 @@ class Outcome:
         discounts = 1 / np.log2(places + 1)
         for k in self.config["topk"]:
             table[f"hit@{k}"] = hits[:, :k].any(axis=1).astype(float)
-            table[f"ndcg@{k}"] = (
-                hits[:, :k] @ discounts[:k] / discounts.cumsum()[np.minimum(self._clicks, k) - 1]
-            )
+            table[f"ndcg@{k}"] = hits[:, :k] @ discounts[:k] / discounts.cumsum()[np.minimum(self._clicks, k) - 1]
             table[f"mrr@{k}"] = (hits[:, :k] / places[:k]).max(axis=1)
         return pd.DataFrame(table)
 

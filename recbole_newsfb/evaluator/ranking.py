@@ -75,10 +75,7 @@ def _within_impressions(scorer: Scorer, lister: Lister, dataset: NewsDataset, re
         raise InputError("The model gave a score of NaN. Lower its learning_rate, or check its settings.")
     labels = clicked.padded()
     order = np.lexsort((labels, -scores, items == 0))[:, :k]
-    tables = [
-        np.pad(np.take_along_axis(t, order, axis=1), [(0, 0), (0, k - order.shape[1])])
-        for t in (items, labels)
-    ]
+    tables = [np.pad(np.take_along_axis(t, order, axis=1), [(0, 0), (0, k - order.shape[1])]) for t in (items, labels)]
     each = np.empty(len(requests), object)
     for case, length in enumerate(shown.lengths):
         each[case] = scores[case, :length].copy()
@@ -89,8 +86,6 @@ def shown_items(dataset: NewsDataset, requests: Requests) -> tuple[Ragged, Ragge
     """The items of each case's impression, and whether each was clicked."""
     impressions = logged_impressions(dataset.fold.log)
     offsets = impressions.shown.offsets
-    places = Ragged.spans(
-        offsets[requests.impression], offsets[requests.impression + 1] - offsets[requests.impression]
-    )
+    places = Ragged.spans(offsets[requests.impression], offsets[requests.impression + 1] - offsets[requests.impression])
     items = dataset.fold.item_of[impressions.shown.values[places.values]]
     return Ragged(items, places.offsets), Ragged(impressions.clicked[places.values], places.offsets)

@@ -56,7 +56,7 @@ class Scorer:
         if self.vectors is not None and self.factorised:
             queries = self.factorised.encode(self._prepared(batch))
             parts = zip(queries.split(LEAST_ROWS), items.split(LEAST_ROWS), strict=True)
-            return torch.cat([(self.vectors[some] @ query[..., None]).squeeze(-1) for query, some in parts])
+            return torch.cat([(self.vectors[some] * query[:, None]).sum(dim=-1) for query, some in parts])
         if hasattr(self.model, "score_items"):
             return self.model.score_items(self._prepared(batch), items)
         scores = torch.zeros(items.shape, device=self.device)
@@ -69,9 +69,7 @@ class Scorer:
         return scores
 
     def _prepared(self, batch: Interaction) -> Interaction:
-        batch = Interaction(
-            {**batch.interaction, self.dataset.iid_field: torch.zeros(len(batch), dtype=torch.long)}
-        )
+        batch = Interaction({**batch.interaction, self.dataset.iid_field: torch.zeros(len(batch), dtype=torch.long)})
         return self.transform(self.dataset, batch).to(self.device)
 
     def _everything(self, batch: Interaction) -> Tensor:

@@ -41,9 +41,7 @@ def check_keys(given: dict[str, Any], defaults: dict[str, Any], model: type) -> 
     if unknown:
         unknown -= set(KEY_IN_CODE.findall(inspect.getsource(inspect.getmodule(model) or model)))
     for key in sorted(unknown, key=str):
-        hint = suggest(str(key), defaults) or suggest(
-            str(key), _shipped_keys(), "docs/settings.md lists ours."
-        )
+        hint = suggest(str(key), defaults) or suggest(str(key), _shipped_keys(), "docs/settings.md lists ours.")
         raise InputError(f"There is no setting '{key}'. {hint}")
 
 
@@ -89,17 +87,11 @@ def check_protocol(settings: dict[str, Any], given: dict[str, Any], available: s
             raise InputError(f"Metric {name} cannot be computed: {cause}. Leave it out of metrics.")
     metric, _, k = settings["valid_metric"].lower().partition("@")
     names = [name.lower() for name in settings["metrics"]]
-    if metric.split("_")[0] not in names or k not in map(
-        str, [*settings["topk"], *[""] * (protocol == "impression")]
-    ):
-        raise InputError(
-            f"valid_metric {settings['valid_metric']} is not computed. Add it to metrics and topk."
-        )
+    if metric.split("_")[0] not in names or k not in map(str, [*settings["topk"], *[""] * (protocol == "impression")]):
+        raise InputError(f"valid_metric {settings['valid_metric']} is not computed. Add it to metrics and topk.")
     for key in (*FIXED_BY_PROTOCOL, "eval_args"):
         if given.get(key) not in (None, {"mode": "full"}):
-            raise InputError(
-                f"Protocol '{protocol}' makes its own split. Remove {key}, or use --protocol=recbole."
-            )
+            raise InputError(f"Protocol '{protocol}' makes its own split. Remove {key}, or use --protocol=recbole.")
     if (settings["train_neg_sample_args"] or {}).get("dynamic"):
         raise InputError(f"Protocol '{protocol}' has no dynamic negatives. Set negatives instead.")
     if protocol == "impression" and (settings["diversity"] or settings["long_tail"]):
@@ -109,9 +101,7 @@ def check_protocol(settings: dict[str, Any], given: dict[str, Any], available: s
     try:
         ZoneInfo(settings["time_zone"])
     except (KeyError, ValueError, TypeError):
-        raise InputError(
-            f"time_zone cannot be {settings['time_zone']!r}. Give one such as Europe/Oslo."
-        ) from None
+        raise InputError(f"time_zone cannot be {settings['time_zone']!r}. Give one such as Europe/Oslo.") from None
 
 
 def _check_writable(key: str, value: str | None) -> None:

@@ -32,6 +32,9 @@ def install() -> None:
         return original(*args, **options)
 
     _import_quick_start()
+    # Importing SINE, as any lookup of a sequential model does, turns on a debugging aid that slows all training.
+    with torch.autograd.set_detect_anomaly(torch.is_anomaly_enabled()):
+        import_module("recbole.model.sequential_recommender")
 
 
 def _import_quick_start() -> None:

@@ -52,13 +52,9 @@ def _add_defaults(original: Callable, config: Config, model: str, model_class: A
     config.folder = folder = datasets.find_dataset(dataset, given.get("data_path"))
     own, of_model = datasets.own_settings(folder), zoo.model_defaults(model_class)
     # Plain atomic files keep RecBole's splits, so that its known figures stay as they are.
-    needs_ours = (
-        datasets.is_converted(folder) or of_model.pop("needs_protocol", False) or given.get("export_dir")
-    )
+    needs_ours = datasets.is_converted(folder) or of_model.pop("needs_protocol", False) or given.get("export_dir")
     needs_ours = needs_ours or any(key in given for key in ("track", "fold", "test_period", "test_start"))
-    protocol = str(
-        given.get("protocol") or own.get("protocol") or ("news" if needs_ours else "recbole")
-    ).lower()
+    protocol = str(given.get("protocol") or own.get("protocol") or ("news" if needs_ours else "recbole")).lower()
 
     defaults |= DEFAULTS["everywhere"]
     if protocol in ("news", "paper", "impression"):
@@ -107,9 +103,7 @@ def _check_and_complete(original: Callable, config: Config) -> None:
         )
         settings["valid_metric"] = first if whole else f"{first}@{max(topk)}"
     if under_protocol(config):
-        checks.check_protocol(
-            settings, given, datasets.available_to_metrics(config.folder, settings["protocol"])
-        )
+        checks.check_protocol(settings, given, datasets.available_to_metrics(config.folder, settings["protocol"]))
         # RecBole would reuse a saved dataset after the files change. Ours loads too quickly to need one.
         settings |= dict.fromkeys(["save_dataset", "save_dataloaders"], False)
         settings |= dict.fromkeys(["dataset_save_path", "dataloaders_save_path"], f"{os.devnull}/none")
@@ -134,9 +128,7 @@ def _choose_device(original: Callable, config: Config) -> None:
             raise InputError("RecBole's own splits run on several GPUs only. On CPUs, add --protocol=news.")
         return original(config)
     if gpus and local >= len(gpus):
-        raise InputError(
-            f"There are more processes than the {len(gpus)} GPUs. Lower nproc, or set use_gpu=False."
-        )
+        raise InputError(f"There are more processes than the {len(gpus)} GPUs. Lower nproc, or set use_gpu=False.")
     # Our trainer keeps the processes in step itself, so RecBole is told that it runs alone.
     settings |= {"single_spec": True, "local_rank": settings["rank"], "device": torch.device("cpu")}
     if gpus:

@@ -42,9 +42,7 @@ def own_settings(folder: Path) -> dict[str, Any]:
 def protocol_settings(own: dict[str, Any], name: str, protocol: str) -> dict[str, Any]:
     protocols = {"news": {}, **own.get("protocols", {})}
     if protocol not in protocols:
-        raise InputError(
-            f"Dataset '{name}' has no protocol '{protocol}'. Choose one of: {', '.join(protocols)}."
-        )
+        raise InputError(f"Dataset '{name}' has no protocol '{protocol}'. Choose one of: {', '.join(protocols)}.")
     return protocols[protocol] or {}
 
 

@@ -58,9 +58,7 @@ def install() -> None:
         return MagicMock() if config["log_tensorboard"] is False else original(logger)
 
 
-def run_process(
-    rank: int, model: str, dataset: str, files: list[str] | None, options: dict[str, Any]
-) -> None:
+def run_process(rank: int, model: str, dataset: str, files: list[str] | None, options: dict[str, Any]) -> None:
     """One of the processes that RecBole's `run` spawns. It starts afresh, and so must register us again."""
     from recbole_newsfb.host import install
 

@@ -13,9 +13,7 @@ def configure(model: Any, dataset: str, settings: dict[str, Any]) -> Any:
     from recbole.config import Config
 
     with patch.object(sys, "argv", sys.argv[:1]):
-        return Config(
-            model, dataset, config_dict={"log_tensorboard": False, "show_progress": False, **settings}
-        )
+        return Config(model, dataset, config_dict={"log_tensorboard": False, "show_progress": False, **settings})
 
 
 def prepare(config: Any) -> tuple[Any, Any, Any, Any]:

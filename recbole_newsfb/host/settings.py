@@ -25,9 +25,7 @@ class _Loader(yaml.SafeLoader):
     """Reads 1e-3 as a number, as RecBole does and YAML 1.1 does not."""
 
 
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), "-+0123456789"
-)
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), "-+0123456789")
 
 
 def read_settings(path: str | Path) -> dict[str, Any]:
@@ -39,9 +37,7 @@ def read_settings(path: str | Path) -> dict[str, Any]:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}" if mark else path
-        raise InputError(
-            f"{place}: {getattr(error, 'problem', 'unreadable text')}. Write it as YAML."
-        ) from None
+        raise InputError(f"{place}: {getattr(error, 'problem', 'unreadable text')}. Write it as YAML.") from None
     if not isinstance(settings, dict):
         raise InputError(f"{path} must hold lines of the form `key: value`.")
     return settings

@@ -41,8 +41,10 @@ def register_metric(metric: Any) -> None:
 
 
 def model_names() -> list[str]:
+    """RecBole's models and ours: those with both a YAML and a module of that name."""
     files = [*(THEIR_PROPERTIES / "model").glob("*.yaml"), *(OUR_MODELS / "properties").glob("*.yaml")]
-    return sorted({file.stem for file in files} | {"Random"}, key=str.lower)
+    modules = {path.stem for root in (THEIR_PROPERTIES.parent / "model", OUR_MODELS) for path in root.glob("*/*.py")}
+    return sorted({file.stem for file in files if file.stem.lower() in modules} | {"Pop", "Random"}, key=str.lower)
 
 
 def find_model(name: str, model_dir: str | None = None) -> type:

@@ -68,9 +68,7 @@ class Factorised:
             return self._encode(batch, slice(None), int(lengths.max()) if self.recipe.trims else width)
         if not self.recipe.trims:
             starts = range(0, len(lengths), PLAIN_ROWS)
-            return torch.cat(
-                [self._encode(batch, slice(start, start + PLAIN_ROWS), width) for start in starts]
-            )
+            return torch.cat([self._encode(batch, slice(start, start + PLAIN_ROWS), width) for start in starts])
         lengths, order = lengths.sort(stable=True)
         sizes = torch.bincount(torch.bucketize(lengths, torch.tensor([1, 2, 4, 10, 25, 60]))).tolist()
         groups = zip(order.split(sizes), lengths.split(sizes), strict=True)

@@ -32,21 +32,15 @@ class EpochTrainer(Trainer):
                 group["fused"] = all(weight.device.type == self.device.type for weight in group["params"])
         return optimizer
 
-    def _train_epoch(
-        self, train_data: Any, epoch_idx: int, loss_func: Any = None, show_progress: bool = False
-    ) -> Any:
+    def _train_epoch(self, train_data: Any, epoch_idx: int, loss_func: Any = None, show_progress: bool = False) -> Any:
         self.model.train()
         factorised = factorise(self.model)
         if loss_func is None and self.softmax and factorised:
-            loss_func = (SampledSoftmax if self.softmax == "sampled" else FullSoftmax)(
-                factorised, train_data.dataset
-            )
+            loss_func = (SampledSoftmax if self.softmax == "sampled" else FullSoftmax)(factorised, train_data.dataset)
         loss_func = loss_func or self.model.calculate_loss
         scaler = torch.GradScaler(enabled=self.enable_scaler)
         total: Tensor = torch.zeros((), device=self.device)
-        for batch in tqdm(
-            train_data, f"Epoch {epoch_idx}", leave=False, disable=None if show_progress else True
-        ):
+        for batch in tqdm(train_data, f"Epoch {epoch_idx}", leave=False, disable=None if show_progress else True):
             self.optimizer.zero_grad()
             with torch.autocast(self.device.type, enabled=self.enable_amp):
                 losses = loss_func(batch.to(self.device))

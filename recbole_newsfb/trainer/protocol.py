@@ -80,9 +80,7 @@ class ProtocolTrainer(Trainer):
                 self._rebuild(dataset.training(-NEVER, dataset.fold.period.cut))
             self._restore(checkpoint)
         hidden = None if show_progress else True
-        with tqdm(
-            desc="Ranking", total=len(dataset) // self.config["ranks"], leave=False, disable=hidden
-        ) as bar:
+        with tqdm(desc="Ranking", total=len(dataset) // self.config["ranks"], leave=False, disable=hidden) as bar:
             parts = ranks.gather(list(self._replay(dataset, bar)))
         self.outcome = Outcome(dataset, Columns.joined(parts))
         self.wandblogger.log_eval_metrics(self.outcome.metrics, head="eval")

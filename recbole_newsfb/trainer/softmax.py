@@ -89,9 +89,7 @@ class SampledSoftmax(FullSoftmax):
         self.draws = dataset.config["softmax_samples"]
         self.last_out = max(1, int(dataset.catalogue.out_by(dataset.requests.time.max())))
         shares = np.bincount(dataset.requests.target, minlength=dataset.item_num) / len(dataset)
-        self.log_unclicked = torch.tensor(
-            np.log1p(-shares.clip(max=1 - 1e-9)), device=dataset.config["device"]
-        )
+        self.log_unclicked = torch.tensor(np.log1p(-shares.clip(max=1 - 1e-9)), device=dataset.config["device"])
 
     def cross_entropy(self, queries: Tensor, batch: Interaction) -> Tensor:
         targets = batch[self.target]
@@ -101,6 +99,4 @@ class SampledSoftmax(FullSoftmax):
         log_absent = (len(targets) - 1) * self.log_unclicked[items] + log_undrawn
         bias = -(-log_absent.expm1()).log().float()
         visible = torch.searchsorted(items, batch["last_out"], right=True)
-        return ChunkedCrossEntropy.apply(
-            queries, self.model.vectors(items), places[: len(targets)], bias, visible
-        )
+        return ChunkedCrossEntropy.apply(queries, self.model.vectors(items), places[: len(targets)], bias, visible)

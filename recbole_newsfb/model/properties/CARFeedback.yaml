@@ -11,5 +11,3 @@ negatives: skipped              # (str) Their source: skipped (else window), win
 output_layers: True             # (bool) Pass both summaries through a tanh layer.
 dropout_prob: 0.0               # (float) Dropout on the clicked articles' vectors.
 id_dropout_prob: 0.0            # (float) The chance that training hides an article's id, as if it were new.
-softmax: sampled                # (str) full or sampled.
-train_neg_sample_args: ~        # (dict) Unused: the loss is a softmax.

@@ -111,13 +111,9 @@ class CARFeedback(NextClickRecommender):
     def encode(self, interaction: Any) -> Tensor:
         items = interaction[self.ITEM_SEQ]
         real = items > 0
-        steps_back = (
-            interaction[self.ITEM_SEQ_LEN][:, None] - 1 - torch.arange(items.shape[1], device=items.device)
-        )
+        steps_back = interaction[self.ITEM_SEQ_LEN][:, None] - 1 - torch.arange(items.shape[1], device=items.device)
         articles = self.article(items)
-        x = self.dropout(
-            articles + F.pad(self.position_embedding(steps_back.clamp(min=0)), (0, self.content.size))
-        )
+        x = self.dropout(articles + F.pad(self.position_embedding(steps_back.clamp(min=0)), (0, self.content.size)))
 
         hidden = self.attend_content(x)
         if self.use_reading_time:  # eqs. 7 and 15
@@ -144,9 +140,7 @@ class CARFeedback(NextClickRecommender):
             return 0.0
         negatives = interaction["negative_items"]
         distinct, places = negatives.unique(return_inverse=True)
-        scores = torch.bmm(F.embedding(places, self.article(distinct)), query[:, : self.width, None]).squeeze(
-            -1
-        )
+        scores = (F.embedding(places, self.article(distinct)) * query[:, None, : self.width]).sum(dim=-1)
         return self.negative_weight * (F.softplus(scores - 1) * (negatives > 0)).sum(dim=1).mean()
 
 

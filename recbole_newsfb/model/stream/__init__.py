@@ -1,0 +1,1 @@
+"""Counting a stream of clicks. Training, evaluation and serving all go through these classes."""

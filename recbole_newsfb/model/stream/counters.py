@@ -1,0 +1,89 @@
+"""A model's memory of everyone's clicks."""
+
+import copy
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from recbole_newsfb.data.columns import Ragged, Stream
+from recbole_newsfb.model.stream.ring import Ring, append, packed
+
+
+class Counters:
+    """Observed clicks wait until a request comes that is strictly later, and only then are counted.
+
+    So a request never sees its future, however much has been observed, as long as requests come in time order.
+    A kernel takes `state`, `waiting` and `cursor`, and calls its `count_until` before each request.
+    """
+
+    def __init__(self, n_items: int, context_sizes: list[int], capacity: int) -> None:
+        self.n_items, self.context_sizes, self.capacity = n_items, context_sizes, capacity
+        self._empty()
+
+    def new_state(self) -> Any:
+        """A named tuple of arrays, or of such tuples."""
+        return Ring.empty(self.n_items, self.capacity)
+
+    def count_until(self, time: int) -> None:
+        """Count the waiting clicks from strictly before a time."""
+        count_until(self.state, self.waiting, self.cursor, time)
+
+    def emptied(self) -> "Counters":
+        """New counters with the same settings."""
+        counters = copy.copy(self)
+        counters._empty()
+        return counters
+
+    def observe(self, clicks: Stream) -> None:
+        clicks = Stream(*(np.ascontiguousarray(new, old.dtype) for new, old in zip(clicks, self.waiting, strict=True)))
+        parts = [part for part in (_rows(self.waiting, self.cursor[0]), clicks) if len(part.time)] or [clicks]
+        if len(parts) > 1:
+            lengths = np.concatenate([np.diff(part.skip_offsets) for part in parts])
+            columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+            parts = [Stream(*columns[:-2], *Ragged.of(columns[-2], lengths))]
+        clicks = parts[0]
+        if (np.diff(clicks.time) < 0).any():
+            order = np.argsort(clicks.time, kind="stable")
+            clicks = Stream(*(column[order] for column in clicks[:-2]), *Ragged(*clicks[-2:]).take(order))
+        self.waiting, self.cursor = clicks, np.zeros(1, np.int64)
+
+    def _empty(self) -> None:
+        self.state = self.new_state()
+        self.cursor = np.zeros(1, np.int64)  # the first waiting click that has not been counted
+        time, item, session, reader, dwell, skipped = (np.zeros(0, kind) for kind in "qiqqfi")
+        context = np.zeros((0, len(self.context_sizes)), np.int8)
+        self.waiting = Stream(time, item, session, reader, context, dwell, skipped, np.zeros(1, np.int64))
+
+
+def _rows(clicks: Stream, start: int) -> Stream:
+    first = clicks.skip_offsets[start]
+    columns = (column[start:] for column in clicks[:-2])
+    return Stream(*columns, clicks.skipped[first:], clicks.skip_offsets[start:] - first)
+
+
+@njit(inline="always")
+def count_next(ring: Ring, waiting: Stream, cursor: np.ndarray) -> int:
+    """Move the first waiting click into the ring, and return its number there."""
+    row = cursor[0]
+    cursor[0] += 1
+    who = waiting.session[row], waiting.reader[row], packed(waiting.context[row])
+    return append(ring, waiting.time[row], waiting.item[row], *who, waiting.dwell[row])
+
+
+@njit(inline="always")
+def is_due(waiting: Stream, cursor: np.ndarray, time: int) -> bool:
+    return cursor[0] < len(waiting.time) and waiting.time[cursor[0]] < time
+
+
+@njit(cache=True, nogil=True)
+def count_until(ring: Ring, waiting: Stream, cursor: np.ndarray, time: int) -> None:
+    while is_due(waiting, cursor, time):
+        count_next(ring, waiting, cursor)
+
+
+def counters_for(dataset: Any, counters: Counters) -> Counters:
+    """The counters, having observed the dataset's training clicks."""
+    if (clicks := dataset.known_clicks()) is not None:
+        counters.observe(clicks)
+    return counters
