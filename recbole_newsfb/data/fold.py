@@ -10,6 +10,7 @@ from recbole_newsfb.data.columns import NEVER, Clicks, Ragged, Requests, Stream,
 from recbole_newsfb.data.impressions import clicks_with_impressions, impression_requests, publisher_period
 from recbole_newsfb.data.log import Log
 from recbole_newsfb.data.protocol import Protocol, empty_split
+from recbole_newsfb.errors import InputError
 
 CONTEXT_VALUES = 63  # the commonest values of a context field; the rest count as unknown
 
@@ -25,7 +26,10 @@ class Fold:
             raise empty_split("training", protocol.period(log.clicks.time), log.clicks.time)
         starts, lengths = session_spans(clicks)
         session_times = clicks.time[starts if protocol.split_by == "start" else starts + lengths - 1]
-        self.period = (self.by_impression and publisher_period(log)) or protocol.period(session_times)
+        published = self.by_impression and publisher_period(log)
+        if published and max(protocol.fold, protocol.folds) > 1:
+            raise InputError("The publisher's split has one fold. Remove fold and folds.")
+        self.period = published or protocol.period(session_times)
         begin, cut, end = self.period
         out = self._out_times(clicks)
         inside = (session_times >= begin) & (session_times < end)

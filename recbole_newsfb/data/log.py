@@ -18,7 +18,7 @@ from recbole_newsfb.convert.tokens import unescape
 from recbole_newsfb.data.columns import CONTEXT_FIELDS, NEVER, Clicks, Marks, Ragged, Visits
 from recbole_newsfb.errors import InputError
 
-DATA_SUFFIXES = {".inter", ".item", ".parquet", ".npy", ".json"}
+DATA_SUFFIXES = {".inter", ".item", ".parquet", ".npy", ".json", ".user", ".kg", ".link"}
 TEXT_COLUMNS = ("category", "subcategory", "title")
 
 
@@ -89,13 +89,7 @@ class Log:
 
     @cached_property
     def digest(self) -> str:
-        """SHA-256 over the dataset's files."""
-        digest = hashlib.sha256()
-        for path in data_files(self.folder):
-            with path.open("rb") as file:
-                while block := file.read(1 << 22):
-                    digest.update(block)
-        return digest.hexdigest()
+        return folder_digest(self.folder)
 
     @cached_property
     def content(self) -> np.ndarray | None:
@@ -211,8 +205,27 @@ def data_files(folder: Path) -> list[Path]:
 def load_log(folder: str | Path, names: tuple[str, str, str] = ("session_id", "item_id", "timestamp")) -> Log:
     """The dataset in a folder. Runs in one process share it for as long as its files stay the same."""
     folder = Path(folder).absolute()
+    return _load(folder, names, _state(folder))
+
+
+def folder_digest(folder: Path) -> str:
+    """SHA-256 over a dataset's files."""
+    return _digest(folder.absolute(), _state(folder))
+
+
+def _state(folder: Path) -> tuple:
     stats = [(path.name, path.stat()) for path in data_files(folder)]
-    return _load(folder, names, tuple((name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats))
+    return tuple((name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats)
+
+
+@lru_cache
+def _digest(folder: Path, _state: tuple) -> str:
+    digest = hashlib.sha256()
+    for path in data_files(folder):
+        with path.open("rb") as file:
+            while block := file.read(1 << 22):
+                digest.update(block)
+    return digest.hexdigest()
 
 
 @lru_cache(maxsize=1)

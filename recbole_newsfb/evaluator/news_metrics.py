@@ -167,18 +167,27 @@ class ImpressionAUC(_ImpressionMetric):
     """In each impression, the share of (clicked, unclicked) pairs in the right order; a tie counts half."""
 
     def value(self, cases: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> float:
+        return np.nanmean(self.each(cases, scores, labels))
+
+    @staticmethod
+    def each(cases: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """NaN for an impression whose articles were all clicked."""
         ranks = (_ranks(cases, scores, labels) + _ranks(cases, scores, ~labels)) / 2
         clicks = np.bincount(cases, labels)
         pairs = clicks * (np.bincount(cases) - clicks)
         wrong = np.bincount(cases, ranks * labels) - clicks * (clicks + 1) / 2
-        return 1 - np.mean(wrong[pairs > 0] / pairs[pairs > 0])
+        return 1 - wrong / np.where(pairs > 0, pairs, np.nan)
 
 
 class ImpressionMRR(_ImpressionMetric):
     """In each impression, the mean of 1 / rank over all its clicks."""
 
     def value(self, cases: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> float:
-        return np.mean(np.bincount(cases, labels / _ranks(cases, scores, labels)) / np.bincount(cases, labels))
+        return np.mean(self.each(cases, scores, labels))
+
+    @staticmethod
+    def each(cases: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return np.bincount(cases, labels / _ranks(cases, scores, labels)) / np.bincount(cases, labels)
 
 
 class PooledAUC(_ImpressionMetric):

@@ -15,6 +15,7 @@ from scipy.stats import rankdata
 from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.data.impressions import logged_impressions
 from recbole_newsfb.evaluator.news_collector import NewsCollector
+from recbole_newsfb.evaluator.news_metrics import ImpressionAUC, ImpressionMRR
 from recbole_newsfb.evaluator.ranking import Ranking, shown_items
 from recbole_newsfb.files import whole_file
 from recbole_newsfb.model.news_recommender import tail_items, training_counts
@@ -78,6 +79,9 @@ class Outcome:
             table[f"hit@{k}"] = hits[:, :k].any(axis=1).astype(float)
             table[f"ndcg@{k}"] = hits[:, :k] @ discounts[:k] / discounts.cumsum()[np.minimum(self._clicks, k) - 1]
             table[f"mrr@{k}"] = (hits[:, :k] / places[:k]).max(axis=1)
+        if dataset.fold.by_impression:
+            judged = clicked.owners, np.concatenate(list(self.ranking.scores)), clicked.values
+            table |= {"impressionauc": ImpressionAUC.each(*judged), "impressionmrr": ImpressionMRR.each(*judged)}
         return pd.DataFrame(table)
 
     def slices(self) -> dict[str, dict[str, Any]]:
@@ -90,7 +94,7 @@ class Outcome:
             "tail": cases["tail"],
             "head": ~cases["tail"],
         }
-        figures, digits = cases.filter(like="@"), self.config["metric_decimal_place"]
+        figures, digits = cases.filter(regex="@|^impression"), self.config["metric_decimal_place"]
         return {
             name: {"cases": int(mask.sum()), **figures[mask].mean().dropna().round(digits).to_dict()}
             for name, mask in masks.items()
