@@ -9,6 +9,7 @@ from recbole_newsfb.cli import plain_errors
 # Each module has a docstring (its help), add_arguments(parser) and run(args).
 COMMANDS = [
     "convert",
+    "benchmark",
 ]
 
 
@@ -29,6 +30,9 @@ def main(argv: list[str] | None = None) -> None:
         )
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-    args = parser.parse_args(argv)
+    args, rest = parser.parse_known_args(argv)
+    if rest and "settings" not in args:  # a command that has them takes any --key=value
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    args.settings = rest
     with plain_errors():
         args.run(args)

@@ -47,7 +47,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--port", default="5678", help="the first machine's port")
     args, rest = parser.parse_known_args(argv)
     with plain_errors():
-        settings = _settings(rest)
+        settings = parse_settings(rest)
         if not (args.config_files or (args.model and args.dataset)):
             raise InputError(
                 "Name a model and a dataset, as in: run_recbole --model=CARFeedback --dataset=demo"
@@ -55,7 +55,7 @@ def main(argv: list[str] | None = None) -> None:
         _run(args, settings)
 
 
-def _settings(words: list[str]) -> dict[str, str]:
+def parse_settings(words: list[str]) -> dict[str, str]:
     """--key=value and --key value."""
     settings: dict[str, str] = {}
     while words:

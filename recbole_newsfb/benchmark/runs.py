@@ -1,0 +1,96 @@
+"""One run: what identifies it, and carrying it out."""
+
+import hashlib
+import inspect
+import json
+import os
+import platform
+import sys
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+import torch
+
+from recbole_newsfb import __version__
+from recbole_newsfb.data.log import folder_digest
+from recbole_newsfb.errors import InputError
+from recbole_newsfb.host import run as host
+
+# Where things are kept, what is printed and which processor works do not make a run another.
+INCIDENTAL = {"data_path", "model_dir", "checkpoint_dir", "show_progress", "state", "log_tensorboard", "protocols"}
+INCIDENTAL |= {"dataset_save_path", "dataloaders_save_path", "device", "gpu_id", "use_gpu", "log_wandb"}
+LIBRARIES = ("recbole", "recbole_newsfb", "torch", "builtins", "typing", "abc")
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a run leaves: the content of a result_file, and its table of cases if it has one."""
+
+    result: dict[str, Any]
+    cases: pd.DataFrame | None = None
+
+
+@dataclass
+class Run:
+    model: str
+    dataset: str
+    settings: dict[str, Any]
+    trial: bool = False  # a trial is scored on validation data, and never sees the test
+    config: Any = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.config = host.configure(self.model, self.dataset, self.settings)
+        self.identity = {
+            "version": __version__,
+            "trial": self.trial,
+            "data": folder_digest(self.config.folder),
+            "files": [hashlib.sha256(path.read_bytes()).hexdigest() for path in self._own_files()],
+            "settings": {
+                key: value
+                for key, value in self.config.final_config_dict.items()
+                if key not in INCIDENTAL and value is not None
+            },
+        }
+
+    @cached_property
+    def key(self) -> str:
+        digest = hashlib.sha256(json.dumps(self.identity, sort_keys=True, default=str).encode()).hexdigest()
+        return f"{self.model}-{'trial-' * self.trial}{digest[:20]}"
+
+    def execute(self) -> Record:
+        with TemporaryDirectory() as scratch:  # RecBole makes checkpoint_dir even if it saves nothing
+            settings = {"show_progress": sys.stderr.isatty(), **self.settings, "checkpoint_dir": scratch}
+            record = self._validate(settings) if self.trial else self._test(settings)
+        if Run(self.model, self.dataset, self.settings, self.trial).key != self.key:
+            raise InputError("The data or the model's files changed during the benchmark. Run it again.")
+        return record
+
+    def _test(self, settings: dict[str, Any]) -> Record:
+        trainer = host.run(self.model, self.dataset, settings)
+        if not getattr(trainer, "result", {}).get("test"):
+            raise InputError("The test set has no labels to score. Choose another dataset or protocol.")
+        device = self.config["device"]
+        hardware = f"{platform.system()} {platform.machine()}, {torch.get_num_threads()} of {os.cpu_count()} threads"
+        hardware += f", {torch.cuda.get_device_name(device)}" if device.type == "cuda" else ", no GPU"
+        result = trainer.result | {"settings": self.settings, "hardware": hardware, "data_hash": self.identity["data"]}
+        return Record(result, trainer.outcome.cases if hasattr(trainer, "outcome") else None)
+
+    def _validate(self, settings: dict[str, Any]) -> Record:
+        trainer, train, valid, _ = host.prepare(host.configure(self.model, self.dataset, settings))
+        try:
+            score, _ = trainer.fit(train, valid, verbose=False, saved=False, show_progress=settings["show_progress"])
+        except InputError as error:  # such as a loss of NaN: these settings lose, and the search goes on
+            return Record({"score": None, "error": str(error), "settings": self.settings})
+        return Record({"score": float(score), "settings": self.settings})
+
+    def _own_files(self) -> list[Path]:
+        """The code of a user's own model, and any file that a setting names, such as pretrained weights."""
+        files = [Path(x) for x in self.settings.values() if isinstance(x, str) and os.path.isfile(x)]  # noqa: PTH113
+        if self.config["model_dir"] and (own := Path(self.config["model_dir"], f"{self.model.lower()}.py")).exists():
+            files.append(own)
+        bases = [kind for kind in self.config.model_class.__mro__ if kind.__module__.split(".")[0] not in LIBRARIES]
+        return files + [Path(inspect.getfile(kind)) for kind in bases]

@@ -1,0 +1,78 @@
+"""Finished runs on disk, each in a folder named by its key. Any number of benchmarks can share a store."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from recbole_newsfb.benchmark.runs import Record, Run
+from recbole_newsfb.errors import InputError
+from recbole_newsfb.files import whole_file, whole_folder
+
+STORE_FORMAT = 1
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def result(self, run: Run) -> dict[str, Any] | None:
+        path = self.folder / run.key / "run.json"
+        if not path.exists():
+            return None
+        with self._readable(run):
+            stored = json.loads(path.read_bytes())
+            version, result = int(stored["format_version"]), stored["result"]
+        if version > STORE_FORMAT:
+            raise InputError(f"{path} has format {version}, newer than {STORE_FORMAT}. Upgrade recbole_newsfb.")
+        return result
+
+    def record(self, run: Run) -> Record | None:
+        if (result := self.result(run)) is None:
+            return None
+        with self._readable(run):
+            has_cases = result["protocol"] != "recbole"
+            return Record(result, pd.read_parquet(self.folder / run.key / "cases.parquet") if has_cases else None)
+
+    def keep(self, run: Run, record: Record) -> None:
+        with whole_folder(self.folder / run.key) as draft:
+            stored = {"format_version": STORE_FORMAT, "result": record.result, "identity": run.identity}
+            (draft / "run.json").write_text(json.dumps(stored, indent=1, default=str), encoding="utf-8")
+            if record.cases is not None:
+                record.cases.to_parquet(draft / "cases.parquet", compression="zstd")
+        self.failure_log(run.key).unlink(missing_ok=True)
+
+    def failure_log(self, key: str) -> Path:
+        return self.folder / "failures" / f"{key}.log"
+
+    def keep_failure(self, key: str, reason: str, details: str) -> None:
+        with whole_file(self.failure_log(key)) as draft:
+            draft.write_text(f"{reason}\n\n{details}", encoding="utf-8")
+
+    def failure(self, key: str) -> str | None:
+        """Why the latest attempt failed, in a line."""
+        log = self.failure_log(key)
+        return log.read_text(encoding="utf-8").partition("\n")[0] if log.exists() else None
+
+    @contextmanager
+    def claim(self, key: str, wait: bool) -> Iterator[bool]:
+        """Whether this process has the key to itself. The system frees the lock of a process that is killed."""
+        (self.folder / "locks").mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.folder / "locks" / f"{key}.lock")
+        with suppress(Timeout):
+            lock.acquire(blocking=wait, poll_interval=0.2)
+        try:
+            yield lock.is_locked
+        finally:
+            lock.release()
+
+    @contextmanager
+    def _readable(self, run: Run) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, KeyError, TypeError, FileNotFoundError):
+            raise InputError(f"{self.folder / run.key} is damaged. Delete it, and it will be run again.") from None

@@ -1,0 +1,54 @@
+"""Run the models, folds and seeds of a YAML file, and write a table and a report.
+
+a benchmark file:
+  dataset: demo
+  models:
+    - Pop
+    - GRU4Rec: {learning_rate: 0.01}
+    - CARFeedback
+    - {model: CARFeedback, label: no reading time, use_reading_time: false}
+  seeds: 3        # a count, or a list
+  folds: 2        # a count, or a list; by default all that the protocol has
+  tune: 10        # trials on validation data for each model; by default none
+  epochs: 10      # any setting of run_recbole, here or for one model
+
+Any key can also follow as --key=value, as in --data_path=DIR, and then beats the file.
+Finished runs are kept: run the command again to resume, or twice at once to share the work.
+docs/benchmark.md has the rest.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.allow_abbrev = False
+    parser.add_argument("file", type=Path, metavar="FILE.yaml")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="for the tables and report (default: results/FILE)")
+    parser.add_argument(
+        "--store", type=Path, metavar="DIR", help="for finished runs (default: results/runs, or runs inside --out)"
+    )
+    parser.add_argument("--only", nargs="+", action="extend", metavar="LABEL", help="run only these models")
+    parser.add_argument("--report-only", action="store_true", help="run nothing, and mark what is missing")
+    parser.set_defaults(settings=[])
+
+
+def run(args: argparse.Namespace) -> None:
+    from recbole_newsfb.benchmark.spec import check_labels, read_spec
+    from recbole_newsfb.cli.run_recbole import parse_settings
+    from recbole_newsfb.host import install
+
+    spec = read_spec(args.file, parse_settings(args.settings))
+    check_labels(args.only or [], [entry.label for entry in spec.entries])
+    install()
+    from recbole_newsfb.benchmark.plan import make_plans
+    from recbole_newsfb.benchmark.runner import Runner
+    from recbole_newsfb.benchmark.store import Store
+
+    store = Store(args.store or (args.out or Path("results")) / "runs")
+    plans = make_plans(spec)
+    chosen = [plan for plan in plans if not args.only or plan.label in args.only]
+    complete = args.report_only or Runner(chosen, store).run_all()
+    if not complete:
+        sys.exit("error: some models failed, as said above. Run the command again to retry them.")
