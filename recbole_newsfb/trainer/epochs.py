@@ -34,6 +34,8 @@ class EpochTrainer(Trainer):
 
     def _train_epoch(self, train_data: Any, epoch_idx: int, loss_func: Any = None, show_progress: bool = False) -> Any:
         self.model.train()
+        if hasattr(self.model, "training_loader"):
+            train_data = self.model.training_loader(train_data)
         factorised = factorise(self.model)
         if loss_func is None and self.softmax and factorised:
             loss_func = (SampledSoftmax if self.softmax == "sampled" else FullSoftmax)(factorised, train_data.dataset)

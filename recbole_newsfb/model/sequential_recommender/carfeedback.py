@@ -66,7 +66,8 @@ class CARFeedback(NextClickRecommender):
         )
 
         self.width = width = size + self.content.size
-        self.item_embedding = nn.Embedding(self.n_items, size, padding_idx=0)
+        self.use_ids = config["use_ids"]
+        self.item_embedding = nn.Embedding(self.n_items if self.use_ids else 1, size, padding_idx=0)
         self.position_embedding = nn.Embedding(self.max_seq_length, size)
         self.calendar = nn.Embedding(CALENDAR_ROWS, time_size)
         self.dropout = nn.Dropout(config["dropout_prob"])
@@ -96,7 +97,7 @@ class CARFeedback(NextClickRecommender):
 
     def article(self, items: Tensor) -> Tensor:
         """[..., width] the id's embedding joined to the content."""
-        ids = self.item_embedding(items)
+        ids = self.item_embedding(items * self.use_ids)
         if self.training and self.id_dropout:
             ids = ids * (torch.rand((*items.shape, 1), device=ids.device) >= self.id_dropout)
         return torch.cat([ids, self.content(items)], dim=-1)

@@ -39,24 +39,24 @@ class Ring(NamedTuple):
         return cls(np.zeros(capacity, CLICK), *(np.zeros(size, np.int64) for size in sizes))
 
 
-@njit(inline="always")
+@njit(forceinline=True)
 def click_at(ring: Ring, number: int) -> np.void:
     return ring.clicks[number & (len(ring.clicks) - 1)]
 
 
-@njit(inline="always")
+@njit(forceinline=True)
 def held(ring: Ring, number: int) -> int:
     """The number, or 0 if that click has been overwritten."""
     return number if number > ring.count[0] - len(ring.clicks) else 0
 
 
-@njit(inline="always")
+@njit(forceinline=True)
 def back(ring: Ring, number: int, link: int) -> int:
     """The click that a backward link leads to, or 0."""
     return held(ring, number - link) if link else 0
 
 
-@njit(inline="always")
+@njit(forceinline=True)
 def last_of_session(ring: Ring, key: int) -> int:
     number = held(ring, ring.session_buckets[key & (len(ring.session_buckets) - 1)])
     while number and click_at(ring, number)["session"] != key:
@@ -64,7 +64,7 @@ def last_of_session(ring: Ring, key: int) -> int:
     return number
 
 
-@njit(inline="always")
+@njit(forceinline=True)
 def last_of_reader(ring: Ring, key: int) -> int:
     number = held(ring, ring.reader_buckets[key & (len(ring.reader_buckets) - 1)]) if key else 0
     while number and click_at(ring, number)["reader"] != key:
@@ -72,7 +72,7 @@ def last_of_reader(ring: Ring, key: int) -> int:
     return number
 
 
-@njit(inline="always")
+@njit(forceinline=True)
 def packed(context: np.ndarray) -> int:
     bits = 0
     for field in range(len(context)):
@@ -80,7 +80,7 @@ def packed(context: np.ndarray) -> int:
     return bits
 
 
-@njit(inline="always")
+@njit(forceinline=True)
 def _link(ring: Ring, number: int, earlier: int) -> int:
     return number - earlier if earlier and held(ring, earlier) else 0
 

@@ -1,0 +1,27 @@
+hidden_size: 96                 # (int) Width of the ranker's first layer.
+shortlist_size: 256             # (int) Articles ranked for each request.
+rivals: 39                      # (int) How many of them each training example keeps beside its target.
+max_examples: 250000            # (int) Training examples kept, at 5 KB each.
+average_steps: 200              # (int) Ranking uses the mean weights of about this many last steps.
+click_memory: 1048576           # (int) The latest clicks kept for transitions and readers' histories.
+without: []                     # (list) Inputs to leave out: popularity, context, transitions, reader, age,
+                                #        category, feedback, session.
+learning_rate: 0.003            # (float)
+train_batch_size: 256           # (int)
+epochs: 8                       # (int)
+stopping_step: 0                # (int) Stop at the first epoch that brings no gain.
+update_period: ~                # (str) Its counts follow the stream, so its weights need not.
+needs_protocol: True            # (bool) It needs everyone's clicks in time order, which RecBole's splits lack.
+train_neg_sample_args: ~        # (dict) Unused: the loss is a softmax over the shortlist.
+# CARFeedback's keys, for the view of the session.
+embedding_size: 16              # (int)
+content_embedding_size: 16      # (int)
+time_embedding_size: 8          # (int)
+use_ids: False                  # (bool) Ids would learn the training days' favourites, which the counts know better.
+use_reading_time: True          # (bool)
+use_click_time: True            # (bool)
+use_publish_time: False         # (bool) The ranker has the article's age instead.
+use_negative_loss: False        # (bool) The ranker has counts of skips instead.
+output_layers: True             # (bool)
+dropout_prob: 0.0               # (float)
+id_dropout_prob: 0.0            # (float)
