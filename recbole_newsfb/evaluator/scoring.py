@@ -11,6 +11,7 @@ from torch import Tensor
 
 from recbole_newsfb.data.batch import distinct_rows, take
 from recbole_newsfb.model.factorised import factorise
+from recbole_newsfb.model.kernels import QuickKernels, product
 
 CPU_SCORES = 1 << 21  # at once: few enough to stay in cache
 GPU_SCORES = 1 << 27
@@ -34,14 +35,14 @@ class Scorer:
         """Some rows of the batch and their [rows, N] scores, until all are done. Equal rows are scored once."""
         firsts, copies = distinct_rows(batch)
         batch = self._prepared(take(batch, firsts))
-        queries = self.factorised.encode(batch) if self.factorised else None
+        queries = self._queries(batch) if self.factorised else None
         copies, rows = copies.to(self.device).sort(stable=True)
         starts = torch.arange(0, len(firsts) + self.rows, self.rows, device=self.device)
         bounds = torch.searchsorted(copies, starts).tolist()
         for start, low, high in zip(starts.tolist(), bounds, bounds[1:], strict=False):
             some = slice(start, start + self.rows)
             if self.vectors is not None and queries is not None:
-                scores = queries[some] @ self.vectors.T
+                scores = product(queries[some], self.vectors.T)
             else:
                 scores = self._everything(take(batch, some))
             if high - low == len(scores):
@@ -54,7 +55,7 @@ class Scorer:
         """[B, C] scores of the given items. Those of item 0, the padding, mean nothing."""
         items = items.to(self.device)
         if self.vectors is not None and self.factorised:
-            queries = self.factorised.encode(self._prepared(batch))
+            queries = self._queries(self._prepared(batch))
             parts = zip(queries.split(LEAST_ROWS), items.split(LEAST_ROWS), strict=True)
             return torch.cat([(self.vectors[some] * query[:, None]).sum(dim=-1) for query, some in parts])
         if hasattr(self.model, "score_items"):
@@ -67,6 +68,11 @@ class Scorer:
             rows, places = items.nonzero(as_tuple=True)
             scores[rows, places] = self._pairs(self._prepared(batch), rows, items[rows, places])
         return scores
+
+    def _queries(self, batch: Interaction) -> Tensor:
+        assert self.factorised
+        with QuickKernels():
+            return self.factorised.encode(batch)
 
     def _prepared(self, batch: Interaction) -> Interaction:
         batch = Interaction({**batch.interaction, self.dataset.iid_field: torch.zeros(len(batch), dtype=torch.long)})

@@ -1,77 +1,72 @@
 """Models seen as queries times item vectors, which is all that the fast path needs of them."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from recbole.data.interaction import Interaction
-from torch import Tensor, nn
+from torch import Tensor
 
+from recbole_newsfb.data.batch import distinct_rows, take
 from recbole_newsfb.model.news_recommender import NextClickRecommender
+from recbole_newsfb.model.recipes import RECIPES, Recipe
 
 PLAIN_ROWS = 256  # rows of fully padded lists that stay in a CPU's cache
-
-
-def _sequence(model: Any, batch: Interaction) -> Tensor:
-    return model.forward(batch[model.ITEM_SEQ], batch[model.ITEM_SEQ_LEN])
-
-
-def _embedding(model: Any, items: Tensor) -> Tensor:
-    # Not the module itself: in RecBole's softmax the padding row gets a gradient too.
-    return nn.functional.embedding(items, model.item_embedding.weight)
-
-
-class Recipe(NamedTuple):
-    """How a model's own cross-entropy comes apart."""
-
-    trims: bool  # whether its output stays the same when the padding is cut
-    encode: Callable[[Any, Interaction], Tensor] = _sequence
-    vectors: Callable[[Any, Tensor], Tensor] = _embedding
-    extra_loss: Callable[[Any, Tensor, Interaction], Any] = lambda model, query, batch: 0.0
-
+GROUP_WIDTHS = (1, 2, 4, 7, 12, 25, 60)
+GROUP_ROWS = 32  # groups come in multiples of this, as oneDNN compiles a kernel for each new shape
 
 OURS = Recipe(
     True,
     lambda model, batch: model.encode(batch),
-    lambda model, items: model.item_vectors(items),
+    lambda model, items: model.all_item_vectors() if items is None else model.item_vectors(items),
     lambda model, query, batch: model.extra_loss(query, batch),
 )
-# RecBole's own classes. A test holds each to the loss and gradients of the plain path.
-RECIPES = {
-    "GRU4Rec": Recipe(True),
-    "NARM": Recipe(True),
-    "SASRec": Recipe(True),
-    "SRGNN": Recipe(True),
-    "STAMP": Recipe(False),
-}
 
 
 class Factorised:
     def __init__(self, model: Any, recipe: Recipe) -> None:
         self.model, self.recipe = model, recipe
-        self.ours = isinstance(model, NextClickRecommender)
+        self.ours = isinstance(model, NextClickRecommender) and model.hides_later
+        self.repeatable = False  # whether training has shown that equal rows give equal queries
 
     def vectors(self, items: Tensor | None = None) -> Tensor:
         """[items, D], by default for the whole catalogue."""
-        if items is None:
-            items = torch.arange(self.model.n_items, device=self.model.device)
         return self.recipe.vectors(self.model, items)
 
     def extra_loss(self, query: Tensor, batch: Interaction) -> Any:
         return self.recipe.extra_loss(self.model, query, batch)
 
     def encode(self, batch: Interaction) -> Tensor:
-        """[B, D] queries. Rows of like length go through the model together, without their padding."""
-        lengths = batch[self.model.ITEM_SEQ_LEN]
-        width = batch[self.model.ITEM_SEQ].shape[1]
-        if lengths.is_cuda:  # a GPU would sooner do one wide call than several narrow ones
+        """[B, D] queries. A model that trains without dropout encodes each distinct prefix once."""
+        model = self.model
+        if not model.training or getattr(model, "inputs", ()) or not batch[model.ITEM_SEQ].is_cpu:
+            return self._by_length(batch)
+        if self.repeatable:
+            seen = {name: batch[name] for name in (model.ITEM_SEQ, model.USER_ID) if name in batch}
+            firsts, copies = distinct_rows(Interaction(seen))
+            firsts = torch.cat([firsts, firsts[: -len(firsts) % GROUP_ROWS]])
+            return self._by_length(take(batch, firsts)).index_select(0, copies)
+        before = torch.get_rng_state()
+        queries = self._by_length(batch)
+        self.repeatable = torch.equal(before, torch.get_rng_state())
+        return queries
+
+    def _by_length(self, batch: Interaction) -> Tensor:
+        """Rows of like length go through the model together, without their padding."""
+        if getattr(self.model, "groups_rows", False):
+            return self.recipe.encode(self.model, batch)
+        items, lengths = batch[self.model.ITEM_SEQ], batch[self.model.ITEM_SEQ_LEN]
+        width = items.shape[1]
+        if not self.ours:  # with no click to attend to, RecBole's attention spreads over all the padding
+            lengths = lengths.masked_fill(items[:, 0] == 0, width)
+        if not items.is_cpu:  # a GPU would sooner do one wide call than several narrow ones
             return self._encode(batch, slice(None), int(lengths.max()) if self.recipe.trims else width)
         if not self.recipe.trims:
             starts = range(0, len(lengths), PLAIN_ROWS)
             return torch.cat([self._encode(batch, slice(start, start + PLAIN_ROWS), width) for start in starts])
         lengths, order = lengths.sort(stable=True)
-        sizes = torch.bincount(torch.bucketize(lengths, torch.tensor([1, 2, 4, 10, 25, 60]))).tolist()
-        groups = zip(order.split(sizes), lengths.split(sizes), strict=True)
+        ends = torch.searchsorted(lengths, torch.tensor(GROUP_WIDTHS), right=True) // GROUP_ROWS * GROUP_ROWS
+        ends = ends[ends <= len(lengths) - GROUP_ROWS]
+        groups = zip(order.tensor_split(ends), lengths.tensor_split(ends), strict=True)
         queries = [self._encode(batch, rows, int(length[-1])) for rows, length in groups if len(rows)]
         return torch.cat(queries).index_select(0, order.argsort())
 
@@ -84,13 +79,14 @@ class Factorised:
         return self.recipe.encode(self.model, Interaction(fields))
 
 
-def factorise(model: Any) -> Factorised | None:
+def recipe_of(kind: type) -> Recipe | None:
     """None for a model whose scores or loss are not of that form, or may not be: a user's subclass, say."""
-    kind = type(model)
-    if isinstance(model, NextClickRecommender):
+    if issubclass(kind, NextClickRecommender):
         plain = ("calculate_loss", "full_sort_predict")
-        inherited = all(getattr(kind, name) is getattr(NextClickRecommender, name) for name in plain)
-        return Factorised(model, OURS) if inherited else None
-    if kind.__module__.startswith("recbole.") and kind.__name__ in RECIPES:
-        return Factorised(model, RECIPES[kind.__name__])
-    return None
+        return OURS if all(getattr(kind, name) is getattr(NextClickRecommender, name) for name in plain) else None
+    return RECIPES.get(kind.__name__) if kind.__module__.startswith("recbole.") else None
+
+
+def factorise(model: Any) -> Factorised | None:
+    recipe = recipe_of(type(model))
+    return Factorised(model, recipe) if recipe else None

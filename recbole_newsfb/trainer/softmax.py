@@ -9,10 +9,13 @@ from torch import Tensor
 
 from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.model.factorised import Factorised
+from recbole_newsfb.model.kernels import QuickKernels, product
 
 CPU_LOGITS = 1 << 21  # at once: few enough to stay in cache
 GPU_LOGITS = 1 << 28
-LEAST_ROWS = 64
+LEAST_ROWS = 128
+SORTED_ROWS = 256  # at once, where rows see different columns
+COLUMNS = 128  # chunks are a multiple of this wide, as oneDNN compiles a kernel for each new shape
 
 
 class ChunkedCrossEntropy(torch.autograd.Function):
@@ -31,27 +34,30 @@ class ChunkedCrossEntropy(torch.autograd.Function):
         visible: Tensor | None,
     ) -> Tensor:
         size = len(vectors)
-        step = max(LEAST_ROWS, (GPU_LOGITS if queries.is_cuda else CPU_LOGITS) // size)
-        query_grads, vector_grads = torch.empty_like(queries), torch.zeros_like(vectors)
-        space, total = queries.new_empty((min(step, len(queries)), size)), queries.new_zeros(())
-        first_hidden = size if visible is None else int(visible.min())
-        columns = torch.arange(first_hidden, size, device=queries.device)
-        for start in range(0, len(queries), step):
-            rows = slice(start, start + step)
+        step = max(LEAST_ROWS, (CPU_LOGITS if queries.is_cpu else GPU_LOGITS) // size // LEAST_ROWS * LEAST_ROWS)
+        if visible is None:
+            visible = torch.full_like(targets, size)
+        elif queries.is_cpu:
+            step = min(step, SORTED_ROWS)
+        # Rows that see about as far go together, and the columns that none of them sees are never computed.
+        visible, order = visible.sort(stable=True)
+        query_grads, vector_grads = torch.empty_like(queries), vectors.new_zeros(vectors.T.shape)
+        total = queries.new_zeros(())
+        for rows, seen in zip(order.split(step), visible.split(step), strict=True):
             query, target = queries[rows], targets[rows, None]
-            logits = torch.mm(query, vectors.T, out=space[: len(query)])
-            own = logits.gather(1, target)
-            if bias is not None:
-                logits += bias
-            if visible is not None:
-                logits[:, first_hidden:].masked_fill_(columns >= visible[rows, None], -torch.inf)
-            logits.scatter_(1, target, own)
-            chances = torch.softmax(logits, dim=1, out=logits)
+            first_hidden, last = torch.stack([seen[0], torch.maximum(seen[-1] - 1, target.max())]).tolist()
+            width = min(size, (last // COLUMNS + 1) * COLUMNS)
+            logits = product(query, vectors[:width].T, None if bias is None else bias[:width])
+            own = logits.gather(1, target) - (0 if bias is None else bias[target])
+            if first_hidden < width:
+                hidden = torch.arange(first_hidden, width, device=seen.device) >= seen[:, None]
+                logits[:, first_hidden:].masked_fill_(hidden, -torch.inf)
+            chances = torch.softmax(logits.scatter_(1, target, own), dim=1, out=logits)
             right = chances.gather(1, target)
             total -= right.clamp(min=1e-38).log().sum()
             errors = chances.scatter_(1, target, right - 1)
-            torch.mm(errors, vectors, out=query_grads[rows])
-            vector_grads.addmm_(errors.T, query)
+            query_grads[rows] = product(errors, vectors[:width])
+            vector_grads[:, :width] += product(query.T, errors)
         ctx.save_for_backward(query_grads, vector_grads)
         return total / len(queries)
 
@@ -59,7 +65,7 @@ class ChunkedCrossEntropy(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple:  # type: ignore[override]
         query_grads, vector_grads = ctx.saved_tensors
         scale = grad / len(query_grads)
-        return query_grads * scale, vector_grads * scale, None, None, None
+        return query_grads * scale, vector_grads.T.contiguous() * scale, None, None, None
 
 
 class FullSoftmax:
@@ -69,8 +75,9 @@ class FullSoftmax:
         self.model, self.target = model, dataset.iid_field
 
     def __call__(self, batch: Interaction) -> Tensor:
-        queries = self.model.encode(batch)
-        return self.cross_entropy(queries, batch) + self.model.extra_loss(queries, batch)
+        with QuickKernels():
+            queries = self.model.encode(batch)
+            return self.cross_entropy(queries, batch) + self.model.extra_loss(queries, batch)
 
     def cross_entropy(self, queries: Tensor, batch: Interaction) -> Tensor:
         visible = batch["last_out"] + 1 if self.model.ours else None

@@ -1,0 +1,17 @@
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from recbole_newsfb import register
+from recbole_newsfb.model.session_graph import session_graph
+
+
+@pytest.mark.parametrize("width", [1, 2, 9])
+def test_equals_the_graph_that_srgnn_builds(width):
+    register()
+    from recbole.model.sequential_recommender import SRGNN
+
+    torch.manual_seed(width)
+    lists = torch.randint(1, 6, (200, width)) * (torch.arange(width) < torch.randint(width + 1, (200, 1)))
+    torch.testing.assert_close(session_graph(lists), SRGNN._get_slice(SimpleNamespace(device="cpu"), lists))
