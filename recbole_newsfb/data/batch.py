@@ -9,6 +9,7 @@ import torch
 from recbole.data.interaction import Interaction
 
 from recbole_newsfb.data.columns import NEVER
+from recbole_newsfb.data.timeline import scrambled
 from recbole_newsfb.data.times import calendar
 
 
@@ -69,12 +70,9 @@ class Batch:
         if order == "original":
             return lists
         steps = np.arange(lists.item.shape[1])
-        if order == "reversed":
-            keys = -steps
-        else:  # hashed, so that a request is shuffled the same way in any batch
-            mixed = (lists.item + steps * 0x1F123BB5 + self.last_item[:, None] * 0x2545F491).astype(np.uint64)
-            mixed = (mixed + np.uint64(self.config["seed"])) * np.uint64(0x9E3779B97F4A7C15)
-            keys = ((mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(8)).astype(np.int64)
+        keys = -steps
+        if order == "shuffled":  # hashed, so that a request is shuffled the same way in any batch
+            keys = scrambled(self.config["seed"], self.last_item[:, None], lists.item, steps)
         return lists.take(np.argsort(np.where(lists.item > 0, keys, NEVER), axis=1, kind="stable"))
 
 

@@ -1,6 +1,7 @@
 """A fold as a RecBole Dataset, whose rows are gathered on demand."""
 
 import copy
+from dataclasses import replace
 from functools import cached_property
 from logging import getLogger
 from typing import Any
@@ -14,11 +15,12 @@ from recbole.utils import FeatureSource, FeatureType, ModelType
 from recbole_newsfb.data.batch import Batch, Lists, model_inputs
 from recbole_newsfb.data.catalogue import Catalogue
 from recbole_newsfb.data.columns import NEVER, Ragged, Requests, Stream
+from recbole_newsfb.data.feedback import FEEDBACK_SIGNALS, feedback_fields
 from recbole_newsfb.data.fold import Fold, make_fold
 from recbole_newsfb.data.history import histories_of
 from recbole_newsfb.data.log import load_log
 from recbole_newsfb.data.protocol import Protocol
-from recbole_newsfb.data.timeline import latest
+from recbole_newsfb.data.timeline import keep_latest, latest
 from recbole_newsfb.data.times import spelt
 from recbole_newsfb.errors import InputError
 
@@ -76,6 +78,9 @@ class NewsDataset(CatalogueDataset):
         log = load_log(config["data_path"], (config["USER_ID_FIELD"], config["ITEM_ID_FIELD"], config["TIME_FIELD"]))
         self.fold: Fold = make_fold(log, Protocol.of(config))
         self.signals = log.manifest.get("signals", {})
+        if "like_list" in model_inputs(config):
+            explicit = histories_of(self.fold).feedback
+            self.signals = self.signals | {FEEDBACK_SIGNALS[name]: "logged" for name in explicit}
         by_reader = config["user"] == "reader"
         if by_reader and log.signal("reader") == "absent":
             raise InputError(f"Dataset '{config['dataset']}' has no reader ids. Use --user=last_article.")
@@ -152,7 +157,18 @@ class NewsDataset(CatalogueDataset):
         fields |= dict(zip(self.context_fields, requests.context.T, strict=False))
         if "reader_key" in model_inputs(config):
             fields["reader_key"] = fold.reader_keys[requests.reader]
-        return batch.interaction(fields)
+        if "session_key" in model_inputs(config):
+            fields["session_key"] = fold.session_keys[requests.session]
+        return batch.interaction(fields | feedback_fields(batch, self.signals, self._logged_feedback(requests, width)))
+
+    def _logged_feedback(self, requests: Requests, width: int) -> dict[str, np.ndarray]:
+        if self.config["history"] != "reader":
+            requests = replace(requests, reader=np.zeros_like(requests.reader))
+        return {
+            name: histories_of(self.fold).logged(name, requests, self.horizon, width)
+            for name, signal in FEEDBACK_SIGNALS.items()
+            if name in model_inputs(self.config) and self.signals.get(signal, "absent") != "absent"
+        }
 
     @property
     def reads_lists(self) -> bool:
@@ -173,12 +189,9 @@ class NewsDataset(CatalogueDataset):
             # The gap to the next click is the future, and tells whether the session goes on.
             lists.dwell[np.arange(len(places)), real.sum(axis=1) - 1] = np.nan
         if self.config["history"] == "reader":
-            earlier, real = histories_of(self.fold).earlier_clicks(requests, self.horizon, width)
-            before = (earlier.item * real, earlier.time, earlier.value)
-            lists = Lists(*(np.hstack(pair) for pair in zip(before, lists, strict=True)))
-            kept = lists.item > 0
-            kept &= np.cumsum(kept[:, ::-1], axis=1)[:, ::-1] <= width
-            lists = lists._replace(item=lists.item * kept).take(np.argsort(~kept, axis=1, kind="stable")[:, :width])
+            earlier = histories_of(self.fold).earlier_clicks(requests, self.horizon, width)
+            both = Lists(*(np.hstack(pair) for pair in zip(earlier, lists, strict=True)))
+            return Lists(*keep_latest(both.item > 0, width, *both))
         return Lists(*(np.pad(column, [(0, 0), (0, width - column.shape[1])]) for column in lists))
 
     def _part(self, requests: Requests, known_until: int, frozen: bool) -> "NewsDataset":

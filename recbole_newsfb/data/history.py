@@ -5,40 +5,101 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from recbole_newsfb.data.columns import Marks, Requests
+from recbole_newsfb.data.columns import Marks, Ragged, Requests, Visits
 from recbole_newsfb.data.fold import Fold
-from recbole_newsfb.data.timeline import Timeline, latest
+from recbole_newsfb.data.impressions import logged_impressions
+from recbole_newsfb.data.timeline import Timeline, keep_latest, latest
+
+
+class Trail:
+    """Events that can be looked up by session and by reader."""
+
+    def __init__(self, events: Marks | Visits, rows: np.ndarray) -> None:
+        self.times, self.rows = events.time, rows
+        self.by_session = Timeline(events.session[rows], events.time[rows])
+        self.by_reader = Timeline(events.reader[rows], events.time[rows])
+
+    def before(self, requests: Requests, horizon: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+        """[B, width] rows of the latest events strictly before each request, and which are real.
+
+        They are the reader's up to the horizon, and the session's own from there on.
+        """
+        bound = np.minimum(requests.time, horizon)
+        earlier, were_real = latest(*self.by_reader.before(requests.reader, bound), width)
+        own, real = latest(*self.by_session.before(requests.session, requests.time), width)
+        earlier, own = self.rows[self.by_reader.order[earlier]], self.rows[self.by_session.order[own]]
+        real &= (self.times[own] >= bound[:, None]) | (requests.reader == 0)[:, None]
+        both = np.hstack([were_real, real])
+        rows, real = keep_latest(both, width, np.hstack([earlier, own]), both)
+        return rows, real
 
 
 class Histories:
-    """Readers' clicks in one fold. Where a log has no reader ids, they are all empty."""
+    """Readers' clicks, feedback and impressions in one fold. Without reader ids, only a session's own."""
 
     def __init__(self, fold: Fold) -> None:
         self.fold = fold
 
     @cached_property
     def clicks(self) -> tuple[Marks, Timeline]:
-        """Every click on an item of the catalogue, also from before the fold, by reader and time."""
+        """Every click, also from before the fold, by reader and time."""
         log = self.fold.log
         clicks = Marks(log.clicks.time, log.clicks.session, log.clicks.reader, log.clicks.item, log.clicks.dwell)
-        marks = Marks.joined([clicks, log.history])
-        marks = replace(marks, item=self.fold.item_of[marks.item])
-        marks = marks[marks.item > 0]
+        marks = Marks.joined([self._known(clicks), self._known(log.history)])
         timeline = Timeline(marks.reader, marks.time)
         return marks[timeline.order], timeline
 
-    def earlier_clicks(self, requests: Requests, horizon: int, width: int) -> tuple[Marks, np.ndarray]:
-        """The latest clicks before each request's session and the horizon: [B, width] marks, and which are real."""
+    def earlier_clicks(self, requests: Requests, horizon: int, width: int) -> tuple[np.ndarray, ...]:
+        """[B, T] items, times and reading times of the latest clicks before each session and the horizon."""
         starts = self.fold.clicks.time.take(requests.end - requests.length, mode="clip")
         before = np.minimum(np.where(requests.length > 0, starts, requests.time), horizon)
         marks, timeline = self.clicks
-        places, real = latest(*timeline.before(requests.reader, before), width)
-        found = marks[places]
+        end, length = timeline.before(requests.reader, before)
+        places, real = latest(end, length, min(width, length.max(initial=0)))
+        times, seconds = marks.time[places], marks.value[places]
         if self.fold.log.signal("dwell") != "logged":
             # A derived reading time is known only once the next click has come.
-            ended = found.time + np.nan_to_num(found.value) * 1000 < before[:, None]
-            found = replace(found, value=np.where(ended, found.value, np.nan))
-        return found, real
+            seconds[np.rint(seconds * 1000) >= before[:, None] - times] = np.nan
+        return marks.item[places] * real, times, seconds
+
+    @cached_property
+    def feedback(self) -> dict[str, tuple[Marks, Trail]]:
+        """Explicit likes and dislikes by batch field, each only if the training period has some."""
+        marks, found = self._known(self.fold.log.feedback), {}
+        for name, value in (("like_list", 1), ("dislike_list", 0)):
+            rows = np.flatnonzero(marks.value == value)
+            if (marks.time[rows] < self.fold.valid_cut).any():
+                found[name] = marks, Trail(marks, rows)
+        return found
+
+    def logged(self, name: str, requests: Requests, horizon: int, width: int) -> np.ndarray:
+        """[B, width] the latest items liked, disliked or, for `unclick_list`, shown."""
+        if name == "unclick_list":
+            return self._shown(requests, horizon, width)
+        marks, trail = self.feedback[name]
+        rows, real = trail.before(requests, horizon, width)
+        return marks.item[rows] * real
+
+    @cached_property
+    def impressions(self) -> Trail:
+        """Only labelled ones: in the others, clicks would pass for skips."""
+        impressions = logged_impressions(self.fold.log)
+        return Trail(impressions.visits, np.flatnonzero(impressions.labelled))
+
+    def _shown(self, requests: Requests, horizon: int, width: int) -> np.ndarray:
+        shown = logged_impressions(self.fold.log).shown
+        rows, real = self.impressions.before(requests, horizon, width)
+        sizes = (shown.offsets[rows + 1] - shown.offsets[rows]) * real
+        later = sizes.sum(axis=1, keepdims=True) - sizes.cumsum(axis=1)
+        sizes = np.clip(width - later, 0, sizes)  # as much of each list as fits
+        places = Ragged.spans((shown.offsets[rows + 1] - sizes).ravel(), sizes.ravel()).values
+        items = Ragged.of(self.fold.item_of[shown.values[places]], sizes.sum(axis=1)).padded()
+        return np.pad(items, [(0, 0), (0, width - items.shape[1])])
+
+    def _known(self, marks: Marks) -> Marks:
+        """The marks on articles that were out at the time. Later clicks decide whether others have a number."""
+        items = self.fold.item_of[marks.item]
+        return replace(marks, item=items)[(items > 0) & (self.fold.catalogue.out[items] <= marks.time + 1)]
 
 
 histories_of = lru_cache(maxsize=1)(Histories)

@@ -30,3 +30,29 @@ def latest(end: np.ndarray, length: np.ndarray, width: int) -> tuple[np.ndarray,
     steps = np.arange(width)
     real = steps < length[:, None]
     return ((end - length)[:, None] + steps) * real, real
+
+
+def keep_latest(real: np.ndarray, width: int, *tables: np.ndarray) -> list[np.ndarray]:
+    """Each [B, T] table's last `width` real cells, moved to the left: [B, width], with zeros after them.
+
+    >>> table = np.array([[1, 0, 2, 3], [0, 4, 0, 0]])
+    >>> keep_latest(table > 0, 2, table)[0].tolist()
+    [[2, 3], [4, 0]]
+    """
+    counts = real.sum(axis=1, keepdims=True)
+    kept = real & (real.cumsum(axis=1, dtype=np.int32) > counts - width)
+    filled = np.arange(width) < counts
+    packed = [np.zeros(filled.shape, table.dtype) for table in tables]
+    for into, table in zip(packed, tables, strict=True):
+        into[filled] = table[kept]
+    return packed
+
+
+def scrambled(seed: int, *keys: np.ndarray) -> np.ndarray:
+    """A random-looking number below 2**56 for each combination of keys, the same in any batch or process."""
+    mixed = np.full(1, seed, np.uint64)
+    for key in keys:
+        mixed = (mixed + key.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed ^= mixed >> np.uint64(32)
+    return (mixed >> np.uint64(8)).astype(np.int64)

@@ -49,7 +49,10 @@ class Lister:
     def __init__(self, dataset: Any, k: int, diversity: float, long_tail: float) -> None:
         self.k, self.diversity, self.long_tail = k, diversity, long_tail
         device = dataset.config["device"]
-        if long_tail:
+        self.proportional = dataset.config["tail_proportion"]
+        if self.proportional and (diversity or long_tail):
+            raise InputError("tail_proportion decides the list alone. Set diversity and long_tail to 0.")
+        if long_tail or self.proportional:
             self.tail = tail_items(training_counts(dataset), dataset.config["head_share"]).to(device)
         if diversity:
             features = [dataset.catalogue.feature(name) for name in ("category", "content")]
@@ -57,17 +60,36 @@ class Lister:
                 raise InputError("diversity needs categories, titles or content vectors. Set it to 0.")
             self.likeness = next(feature for feature in features if feature is not None).to(device)
 
-    def __call__(self, scores: Tensor) -> tuple[Tensor, Tensor]:
-        """Scores and items of each row's list, followed by runners-up. Item 0 fills a list that falls short."""
+    def __call__(self, scores: Tensor, read: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Scores and items of each row's list, followed by runners-up. Item 0 fills a list that falls short.
+
+        `read` is each row's session, [rows, T]. Only `tail_proportion` needs it.
+        """
         adjusts = self.diversity or self.long_tail
         values, items = top(scores, self.k * POOL if adjusts else self.k + 1)
         if values.isnan().any():  # topk puts NaN first
             raise InputError("The model gave a score of NaN. Lower its learning_rate, or check its settings.")
+        if self.proportional:
+            assert read is not None
+            values, items = self._in_proportion(scores, read)
         items = items * (values > -torch.inf)
         if adjusts:
             order = self._order(values, items)
             values, items = values.gather(1, order), items.gather(1, order)
         return values, items
+
+    def _in_proportion(self, scores: Tensor, read: Tensor) -> tuple[Tensor, Tensor]:
+        """TailNet's hard variant: the head gets the share of the list that it has of the session."""
+        head, tail = (top(scores.masked_fill(others, -torch.inf), self.k + 1) for others in (self.tail, ~self.tail))
+        values, items = torch.cat([head[0], tail[0]], dim=1), torch.cat([head[1], tail[1]], dim=1)
+        clicks, places = (read > 0).sum(dim=1, keepdim=True), torch.arange(self.k + 1, device=read.device)
+        heads = (self.k * (clicks - self.tail[read].sum(dim=1, keepdim=True)) / clicks).round()  # NaN: no share is due
+        due = torch.cat([places < heads, places < self.k - heads], dim=1) & (values > -torch.inf)
+        by_score = values.argsort(dim=1, descending=True, stable=True)
+        # What one side cannot fill goes to the best of the rest.
+        order = due.gather(1, by_score).byte().argsort(dim=1, descending=True, stable=True)
+        order = by_score.gather(1, torch.cat([order[:, : self.k].sort().values, order[:, self.k :]], dim=1))
+        return values.gather(1, order), items.gather(1, order)
 
     def _order(self, values: Tensor, items: Tensor) -> Tensor:
         real = items > 0

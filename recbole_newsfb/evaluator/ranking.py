@@ -35,7 +35,10 @@ def rank_cases(model: Any, dataset: NewsDataset, rows: np.ndarray, progress: tqd
     if "request_time" not in getattr(model, "inputs", ()):  # bring like sessions together, to score them once
         requests = dataset.requests[rows]
         last_items = dataset.fold.clicks.item.take(requests.end - 1)
-        rows = rows[np.lexsort((*requests.context.T, requests.length, last_items))]
+        keys = [*requests.context.T, requests.length, last_items]
+        if dataset.fold.by_impression:  # and lists of like length, to spare their padding
+            keys.append(logged_impressions(dataset.fold.log).shown.lengths[requests.impression])
+        rows = rows[np.lexsort(keys)]
     step = config["eval_batch_size"]
     for start in range(0, len(rows), step):
         cases = rows[start : start + step]
@@ -58,10 +61,11 @@ def _over_catalogue(scorer: Scorer, lister: Lister, dataset: NewsDataset, reques
             last_out[rows] if protocol.candidates == "out" else None,
             None if protocol.repeats else read[rows],
         )
-        values, items = lister(scores)
+        values, items = lister(scores, read[rows])
         lists[rows] = items[:, :k]
         # The target takes the last place among those that share its score.
         tied = (values == scores.gather(1, targets[rows, None])) & (items > 0)
+        tied &= (items == targets[rows, None]).any(dim=1, keepdim=True)
         ranks[rows] = (tied * torch.arange(1, tied.shape[1] + 1, device=device)).amax(dim=1)
     hits = ranks[:, None] == torch.arange(1, k + 1, device=device)
     return lists.cpu().numpy(), hits.cpu().numpy(), np.empty(len(requests), object)

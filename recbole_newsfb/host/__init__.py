@@ -9,8 +9,9 @@ def install() -> None:
 
     compat.install()  # first: the rest cannot be imported without it
 
-    from recbole_newsfb.host import config, hooks, zoo
+    from recbole_newsfb.host import config, hooks, preference, zoo
 
     zoo.install()
     config.install()
     hooks.install()
+    preference.install()

@@ -17,6 +17,7 @@ from recbole_newsfb.data.times import duration
 from recbole_newsfb.errors import InputError, suggest
 from recbole_newsfb.host.settings import DEFAULTS
 from recbole_newsfb.host.zoo import OUR_MODELS, THEIR_PROPERTIES
+from recbole_newsfb.model.news_recommender import NextClickRecommender
 
 KEY_IN_CODE = re.compile(r"""config(?:\[|\.get\()\s*["'](\w+)["']""")
 KEY_IN_YAML = re.compile(r"^(\w+) *:", re.MULTILINE)
@@ -73,6 +74,23 @@ def check_values(settings: dict[str, Any], defaults: dict[str, Any]) -> None:
             raise InputError(f"There is no metric '{name}'. {hint}")
     for key in ("result_file", "export_dir", "prediction_file", "checkpoint_dir"):
         _check_writable(key, settings[key])
+
+
+def check_model(settings: dict[str, Any], model: type) -> None:
+    """Settings that this model would fail on, or pass over in silence."""
+    loss, news = settings.get("loss_type") or "CE", issubclass(model, NextClickRecommender)
+    if news and loss not in ("CE", "NCE", "BCE"):
+        raise InputError(f"loss_type cannot be {loss!r} for {settings['model']}. Choose one of: CE, NCE, BCE.")
+    ours = settings["protocol"] != "recbole"
+    draws = ours and settings["negative_count"]
+    if news and loss != "CE" and not draws:
+        raise InputError(f"loss_type {loss} needs negatives. Set negative_count, under --protocol=news or impression.")
+    if model.__name__ == "DUMN" and ours and not (draws or settings["train_neg_sample_args"]):
+        raise InputError("DUMN learns from clicks and negatives. Set negative_count to 1 or more.")
+    if model.__name__ in ("NRMS", "TempRec", "DUMN") and settings["embedding_size"] % settings["n_heads"]:
+        raise InputError(f"n_heads {settings['n_heads']} does not divide embedding_size. Change one of them.")
+    if settings["tail_proportion"] and settings["protocol"] not in ("news", "paper"):
+        raise InputError("tail_proportion makes lists from a catalogue. Use --protocol=news.")
 
 
 def check_protocol(settings: dict[str, Any], given: dict[str, Any], available: set[str]) -> None:

@@ -72,12 +72,15 @@ def _add_defaults(original: Callable, config: Config, model: str, model_class: A
             defaults["train_neg_sample_args"] = dict(ONE_NEGATIVE)
     else:
         defaults |= own
+    of_model |= of_model.pop("protocols", {}).get(protocol, {})
     defaults |= of_model | {"protocol": protocol, "data_path": str(folder.parent)}
 
     # RecBole gives every model negatives by default, and then refuses them if its loss is a softmax.
     pairwise = getattr(model_class, "input_type", None) == InputType.PAIRWISE
     if given.get("loss_type", defaults.get("loss_type")) == "CE" and not pairwise:
         defaults["train_neg_sample_args"] = None
+    if given.get("loss_type", defaults.get("loss_type")) in ("NCE", "BCE"):  # a click against its own negatives
+        defaults |= {"negative_count": defaults.get("negative_count") or 4, "softmax": "full"}
     if (given.get("train_neg_sample_args") or {}).get("distribution") == "popularity":
         defaults["negatives"] = "popularity"
 
@@ -95,6 +98,7 @@ def _check_and_complete(original: Callable, config: Config) -> None:
     if isinstance(settings["topk"], tuple):
         settings["topk"] = list(settings["topk"])
     checks.check_values(settings, defaults)
+    checks.check_model(settings, config.model_class)
     settings["topk"] = topk = settings["topk"] if isinstance(settings["topk"], list) else [settings["topk"]]
     if "valid_metric" not in given and (under_protocol(config) or "topk" in given or "metrics" in given):
         first = settings["metrics"][0]

@@ -10,6 +10,8 @@ everywhere:
   fold: 1
   track: frozen
   head_share: 0.2
+  tail_preference: False
+  tail_proportion: False
   softmax: full
 
 # Under the news, paper and impression protocols. Those of data/protocol.py join them.
@@ -50,6 +52,9 @@ choices:
   cases: [all, last]
   candidates: [out, clicked, clicked_or_new]
   split_by: [start, end]
+  feedback_histories: [all, implicit, merged]
+  feedback_fusion: [gate, concat, cross, ffn, attention]
+  triplet_mining: [hardest, random]
   learner: [adam, adamw, sgd, adagrad, rmsprop, sparse_adam]
 
 # The least and the greatest value; ~ is no limit.
@@ -73,3 +78,8 @@ ranges:
   catch_up_epochs: [1, ~]
   diversity: [0, ~]
   long_tail: [0, ~]
+  n_heads: [1, ~]
+  recent_clicks: [1, ~]
+  memory_slots: [1, ~]
+  memory_size: [1, ~]
+  memory_temperature: [0.001, ~]

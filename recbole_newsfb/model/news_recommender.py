@@ -21,6 +21,12 @@ class NextClickRecommender(SequentialRecommender):
 
     input_type = InputType.POINTWISE
     inputs: tuple[str, ...] = ()  # the fields that it reads besides the ids
+    groups_rows = False  # whether `encode` spares the padding itself, and so wants whole batches
+    hides_later = True  # whether the softmax leaves out the articles that were not yet out
+
+    def __init__(self, config: Any, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        self.loss_type = config["loss_type"]
 
     def encode(self, interaction: Any) -> Tensor:
         """[B, D] queries."""
@@ -39,11 +45,21 @@ class NextClickRecommender(SequentialRecommender):
 
     def calculate_loss(self, interaction: Any) -> Tensor:
         query, target = self.encode(interaction), interaction[self.POS_ITEM_ID]
+        if self.loss_type in ("NCE", "BCE"):
+            return self.negatives_loss(query, interaction) + self.extra_loss(query, interaction)
         logits = query @ self.all_item_vectors().T
-        if "last_out" in interaction:  # a reader cannot have passed over what was not yet out
+        if self.hides_later and "last_out" in interaction:  # a reader cannot have passed over what was not yet out
             later = torch.arange(self.n_items, device=logits.device) > interaction["last_out"][:, None]
             logits = logits.masked_fill(later.scatter(1, target[:, None], False), -torch.inf)
         return F.cross_entropy(logits, target) + self.extra_loss(query, interaction)
+
+    def negatives_loss(self, query: Tensor, interaction: Any) -> Tensor:
+        """A click against its own negatives only: by a softmax (NCE), or by binary cross-entropy (BCE)."""
+        items = torch.cat([interaction[self.POS_ITEM_ID][:, None], interaction["negative_items"]], dim=1)
+        logits, real = (self.item_vectors(items) * query[:, None]).sum(dim=-1), items > 0
+        if self.loss_type == "NCE":
+            return -logits.masked_fill(~real, -torch.inf).log_softmax(dim=1)[:, 0].mean()
+        return F.softplus(torch.cat([-logits[:, :1], logits[:, 1:]], dim=1))[real].mean()
 
     def predict(self, interaction: Any) -> Tensor:
         return (self.encode(interaction) * self.item_vectors(interaction[self.ITEM_ID])).sum(dim=-1)

@@ -1,0 +1,59 @@
+"""TailNet's read-out and its preference mechanism, which other models can take too.
+
+Reference: Siyi Liu and Yujia Zheng, "Long-tail Session-based Recommendation", RecSys 2020.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .news_recommender import tail_items, training_counts
+
+
+class ReadOut(nn.Module):
+    """[x_T; sum of a_i x_i], where a_i = w . tanh(A x_T + B x_i + b). The weights are not normalised."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.from_last = nn.Linear(size, size)
+        self.from_each = nn.Linear(size, size, bias=False)
+        self.score = nn.Linear(size, 1, bias=False)
+
+    def forward(self, states: Tensor, lengths: Tensor) -> Tensor:
+        """[B, T, size] -> [B, 2 * size]."""
+        steps = torch.arange(states.shape[1], device=states.device)
+        last = states.gather(1, (lengths - 1).view(-1, 1, 1).expand(-1, 1, states.shape[2]))
+        weights = self.score((self.from_last(last) + self.from_each(states)).tanh())
+        weights = weights * (steps < lengths[:, None])[..., None]
+        return torch.cat([last.squeeze(1), (weights * states).sum(dim=1)], dim=-1)
+
+
+class TailPreference(nn.Module):
+    """Scales a session's scores by rho for the head and by 1 - rho for the tail.
+
+    The scores stay one inner product: [rho q; (1 - rho) q] . [e if head; e if tail].
+    """
+
+    tail: Tensor
+
+    def __init__(self, config: Any, dataset: Any, size: int) -> None:
+        super().__init__()
+        self.register_buffer("tail", tail_items(training_counts(dataset), config["head_share"]), persistent=False)
+        self.read = ReadOut(size)
+        self.score = nn.Linear(2 * size, 1, bias=False)
+        nn.init.zeros_(self.score.weight)  # no leaning at first, however long the session
+
+    def forward(self, states: Tensor, items: Tensor, lengths: Tensor) -> Tensor:
+        """[B, 1] rho, from the [B, T, size] states of the clicked items."""
+        return self.score(self.read(states + self.tail[items, None], lengths)).sigmoid()
+
+    @staticmethod
+    def queries(query: Tensor, rho: Tensor) -> Tensor:
+        return torch.cat([rho * query, (1 - rho) * query], dim=-1)
+
+    def vectors(self, vectors: Tensor, items: Tensor) -> Tensor:
+        tail = self.tail[items][..., None]
+        return torch.cat([vectors * ~tail, vectors * tail], dim=-1)

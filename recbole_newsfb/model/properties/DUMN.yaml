@@ -1,0 +1,28 @@
+embedding_size: 32              # (int) Size of a user or an article. The paper has 16 for each field.
+n_heads: 2                      # (int) Attention heads. They must divide embedding_size.
+mlp_hidden_size: [64, 32]       # (list of int) The last layers, which run for every candidate. The paper has [200, 80].
+target_attention: False         # (bool) Let the candidate take part in the attention, as in the paper. Slow to rank.
+feedback_histories: all         # (str) all, implicit (clicks and unclicks only) or merged (all in one list).
+use_purification: True          # (bool) Take dislikes out of clicks, and likes out of unclicks.
+use_memory: True                # (bool) Without it there is no fusion to choose and no triplet loss.
+share_memory: False             # (bool) One memory for all histories.
+memory_slots: 64                # (int) The paper has 256.
+memory_size: 32                 # (int) Size of a slot. The paper has 64.
+controller_size: 64             # (int) Hidden size of the read and write heads. The paper has 512.
+memory_temperature: 0.2         # (float) Divides the cosines that address the slots. The paper has none, which is 1.
+feedback_fusion: gate           # (str) gate, concat, cross, ffn or attention.
+use_triplet_loss: True          # (bool) What is written should be like its history and unlike the opposite one.
+triplet_mining: hardest         # (str) hardest or random.
+triplet_margin: 0.2             # (float) In cosine distance.
+triplet_weight: 1.0             # (float) The weight of the triplet loss.
+like_seconds: 180.0             # (float) Without explicit likes, a read at least this long is one.
+dislike_seconds: 20.0           # (float) Without explicit dislikes, a read shorter than this is one.
+history: reader                 # (str) reader (across sessions, where there are reader ids) or session.
+MAX_ITEM_LIST_LENGTH: 30        # (int) The latest items of each history. The paper has 100.
+learning_rate: 0.005            # (float) As in the paper.
+negative_count: 4               # (int) Unclicked rows for each click.
+train_neg_sample_args: ~        # (dict) RecBole's way to add those rows, which reads the histories again for each.
+protocols:
+  impression:                   # few candidates, so the paper's costs are bearable
+    target_attention: True
+    mlp_hidden_size: [200, 80]

@@ -1,0 +1,42 @@
+"""TempRec
+
+Reference: Chuhan Wu et al., "Is News Recommendation a Sequential Recommendation Task?", SIGIR 2022.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .nrms import NRMS
+
+
+class TempRec(NRMS):
+    """NRMS, less a learned multiple of the same encoder's reading of the last few clicks.
+
+    score = (u_all - max(w, 0) u_recent) . v
+
+    Our choices, where we could not tell the paper's: the two readings share their pooling as well as their
+    attention, the attention has one layer, and w starts at 0.1. With no more clicks than `recent_clicks` the
+    readings are equal, and TempRec ranks as NRMS does for as long as w is below 1.
+    """
+
+    def __init__(self, config: Any, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        self.recent_clicks, self.clamp = config["recent_clicks"], config["clamp_penalty"]
+        self.weight = nn.Parameter(torch.tensor(float(config["initial_penalty"])))
+
+    @property
+    def penalty(self) -> Tensor:
+        return self.weight.relu() if self.clamp else self.weight
+
+    def learned_values(self) -> dict[str, float]:
+        return {"penalty": self.penalty.item()}
+
+    def reader(self, projected: Tensor, places: Tensor, lengths: Tensor) -> Tensor:
+        recent = lengths.clamp(max=self.recent_clicks)
+        last = (lengths - recent)[:, None] + torch.arange(int(recent.max()), device=places.device)
+        whole = super().reader(projected, places, lengths)
+        return whole - self.penalty * super().reader(projected, places.gather(1, last), recent)
