@@ -1,6 +1,8 @@
 """From a benchmark file to its runs, all checked before the first one starts."""
 
+import re
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 from recbole_newsfb.benchmark.runs import Run
@@ -12,8 +14,10 @@ from recbole_newsfb.host.run import configure
 from recbole_newsfb.model.counting import CountingRecommender
 
 MOST = 100  # folds or seeds; above it, a count is surely a seed that lacks its brackets
+WHOLE_LIST = ("impression", "pooled", "auc", "gauc", "logloss", "mae", "rmse")  # metrics without a K
 # The settings that make figures incomparable when they differ.
 TASK_KEYS = [f.name for f in fields(Protocol) if f.name not in ("fold", "valid_share")] + ["head_share"]
+TASK_KEYS += ["USER_ID_FIELD", "ITEM_ID_FIELD", "TIME_FIELD"]
 RECBOLE_TASK_KEYS = ["MODEL_TYPE", "eval_args", "benchmark_filename", "val_interval", "rm_dup_inter", "repeatable"]
 RECBOLE_TASK_KEYS += ["user_inter_num_interval", "item_inter_num_interval", "threshold", "head_share"]
 
@@ -33,7 +37,13 @@ class Plan:
         base = self.base
         return Run(base.model, base.dataset, base.settings | tuned | {"fold": fold, "seed": seed})
 
-    @property
+    def computes(self, metric: str) -> bool:
+        config, (name, _, k) = self.base.config, metric.partition("@")
+        name = re.sub(r"^f1_(hit|ndcg)_(ild|unexp)$", "f1", name)
+        cuts = [""] if name.startswith(WHOLE_LIST) else map(str, config["topk"])
+        return name in map(str.lower, config["metrics"]) and k in cuts
+
+    @cached_property
     def task(self) -> dict[str, Any]:
         """Rows are ranked together only if this is the same for all."""
         config = self.base.config
@@ -52,6 +62,11 @@ def make_plans(spec: Spec) -> list[Plan]:
         except InputError as error:
             raise InputError(f"{spec.path}, model {entry.label}: {error}") from None
         plans.append(plan)
+    for metric in [*spec.compare, *spec.columns]:
+        if not any(plan.computes(metric) for plan in plans):
+            raise InputError(
+                f"{spec.path}: no model computes '{metric}'. Write it as hit@20, and check metrics and topk."
+            )
     return plans
 
 

@@ -13,9 +13,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
+import recbole
 import torch
 
-from recbole_newsfb import __version__
+import recbole_newsfb
 from recbole_newsfb.data.log import folder_digest
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host import run as host
@@ -23,7 +24,7 @@ from recbole_newsfb.host import run as host
 # Where things are kept, what is printed and which processor works do not make a run another.
 INCIDENTAL = {"data_path", "model_dir", "checkpoint_dir", "show_progress", "state", "log_tensorboard", "protocols"}
 INCIDENTAL |= {"dataset_save_path", "dataloaders_save_path", "device", "gpu_id", "use_gpu", "log_wandb"}
-LIBRARIES = ("recbole", "recbole_newsfb", "torch", "builtins", "typing", "abc")
+LIBRARIES = [Path(inspect.getfile(package)).parent for package in (recbole, recbole_newsfb, torch)]
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Run:
     def __post_init__(self) -> None:
         self.config = host.configure(self.model, self.dataset, self.settings)
         self.identity = {
-            "version": __version__,
+            "version": recbole_newsfb.__version__,
             "trial": self.trial,
             "data": folder_digest(self.config.folder),
             "files": [hashlib.sha256(path.read_bytes()).hexdigest() for path in self._own_files()],
@@ -87,10 +88,14 @@ class Run:
             return Record({"score": None, "error": str(error), "settings": self.settings})
         return Record({"score": float(score), "settings": self.settings})
 
+    @cached_property
+    def own_code(self) -> list[Path]:
+        """The files that define the model and its bases, if it is the user's own."""
+        kinds = [kind for kind in self.config.model_class.__mro__ if kind.__module__ not in sys.stdlib_module_names]
+        files = [Path(inspect.getfile(kind)) for kind in kinds]
+        return [file for file in files if not any(file.is_relative_to(library) for library in LIBRARIES)]
+
     def _own_files(self) -> list[Path]:
-        """The code of a user's own model, and any file that a setting names, such as pretrained weights."""
-        files = [Path(x) for x in self.settings.values() if isinstance(x, str) and os.path.isfile(x)]  # noqa: PTH113
-        if self.config["model_dir"] and (own := Path(self.config["model_dir"], f"{self.model.lower()}.py")).exists():
-            files.append(own)
-        bases = [kind for kind in self.config.model_class.__mro__ if kind.__module__.split(".")[0] not in LIBRARIES]
-        return files + [Path(inspect.getfile(kind)) for kind in bases]
+        """The user's code, and any file that a setting names, such as pretrained weights."""
+        named = [x for _, x in sorted(self.settings.items()) if isinstance(x, str) and os.path.isfile(x)]  # noqa: PTH113
+        return [*map(Path, named), *self.own_code]

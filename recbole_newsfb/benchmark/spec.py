@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from recbole_newsfb.errors import InputError, suggest
 from recbole_newsfb.host.settings import parse_value, read_settings
 
@@ -54,6 +56,7 @@ def listed(value: Any) -> list:
 
 
 def _spec(path: Path, content: dict[str, Any], typed: dict[str, Any], overrides: dict[str, str]) -> Spec:
+    text = yaml.safe_dump(content, allow_unicode=True, sort_keys=False, default_flow_style=None, width=100)
     own = {key: typed.pop(key, content.pop(key, None)) for key in FILE_KEYS}
     for key in map(str, [*content, *typed]):
         if key.lower() in (*FILE_KEYS, *ENTRY_KEYS) and not key.islower() or f"{key}s" in FILE_KEYS or key == "label":
@@ -76,7 +79,7 @@ def _spec(path: Path, content: dict[str, Any], typed: dict[str, Any], overrides:
     check_labels(baselines, labels)
     return Spec(
         path=path,
-        text=path.read_text(encoding="utf-8-sig", errors="replace"),
+        text=text,
         overrides=overrides,
         title=" ".join(str(own["title"] or path.stem).split()),
         entries=entries,

@@ -31,12 +31,9 @@ class Store:
             raise InputError(f"{path} has format {version}, newer than {STORE_FORMAT}. Upgrade recbole_newsfb.")
         return result
 
-    def record(self, run: Run) -> Record | None:
-        if (result := self.result(run)) is None:
-            return None
+    def cases(self, run: Run) -> pd.DataFrame:
         with self._readable(run):
-            has_cases = result["protocol"] != "recbole"
-            return Record(result, pd.read_parquet(self.folder / run.key / "cases.parquet") if has_cases else None)
+            return pd.read_parquet(self.folder / run.key / "cases.parquet")
 
     def keep(self, run: Run, record: Record) -> None:
         with whole_folder(self.folder / run.key) as draft:

@@ -43,12 +43,18 @@ def run(args: argparse.Namespace) -> None:
     check_labels(args.only or [], [entry.label for entry in spec.entries])
     install()
     from recbole_newsfb.benchmark.plan import make_plans
+    from recbole_newsfb.benchmark.report import write_outputs
+    from recbole_newsfb.benchmark.results import gather
     from recbole_newsfb.benchmark.runner import Runner
     from recbole_newsfb.benchmark.store import Store
 
     store = Store(args.store or (args.out or Path("results")) / "runs")
     plans = make_plans(spec)
+    out = args.out or Path("results", args.file.stem)
+    out.mkdir(parents=True, exist_ok=True)
     chosen = [plan for plan in plans if not args.only or plan.label in args.only]
     complete = args.report_only or Runner(chosen, store).run_all()
+    print(f"\n{write_outputs(spec, gather(spec, plans, store), out)}")
+    print(f"The report is {out / 'report.html'}, with results.csv, results.md and results.tex beside it.")
     if not complete:
         sys.exit("error: some models failed, as said above. Run the command again to retry them.")
