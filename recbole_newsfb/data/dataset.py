@@ -7,6 +7,7 @@ from logging import getLogger
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from recbole.data.dataset import Dataset
 from recbole.data.interaction import Interaction
@@ -119,11 +120,20 @@ class NewsDataset(CatalogueDataset):
 
     @cached_property
     def inter_feat(self) -> Interaction:
-        """A user, a target and a time for each request, for the models that build matrices from them."""
+        """A user, a target and a time for each request, for the models that build matrices from them.
+
+        With `pairs_per_user`, only for the latest request of each user's commonest targets.
+        """
         requests = self.requests
         users = requests.reader
         if self.config["user"] != "reader":
             users = self._lists(requests, 1).item[:, 0]
+        if limit := self.config["pairs_per_user"]:
+            pairs = pd.DataFrame({"user": users, "item": requests.target, "time": requests.time}).sort_values("time")
+            pairs["count"] = pairs.groupby(["user", "item"])["time"].transform("size")
+            pairs = pairs.drop_duplicates(["user", "item"], keep="last").sort_values(["count", "time"])
+            rows = pairs.groupby("user").tail(limit).index.to_numpy()
+            requests, users = requests[rows], users[rows]
         seconds = (requests.time - self.fold.period.begin) / 1000
         return Interaction(
             {

@@ -1,0 +1,1 @@
+needs_protocol: True            # (bool) RecBole's splits give sessions only to models that learn.

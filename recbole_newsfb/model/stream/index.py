@@ -1,0 +1,122 @@
+"""The index that Markov and the neighbour methods share: the ring, and how popular each article is."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from recbole_newsfb.data.columns import NEVER, Stream
+from recbole_newsfb.model.stream.counters import Counters, count_next, is_due
+from recbole_newsfb.model.stream.ring import Ring, back, click_at
+
+RESCALE_AFTER = 256  # half-lives; a float64 overflows after 1024
+LASTING_WEIGHT = 1e-3  # of an article's share of all sessions, beside its share of recent clicks
+
+
+class Index(NamedTuple):
+    ring: Ring
+    sessions: np.ndarray  # [items] the ring's sessions that have this article
+    all_sessions: np.ndarray  # [1]
+    recent: np.ndarray  # [items] clicks, each counted 2 ** ((its time - origin) / half_life) times
+    all_recent: np.ndarray  # [1]
+    origin: np.ndarray  # [1] milliseconds, like the next two
+    half_life: np.ndarray  # [1]
+    latest: np.ndarray  # [1] the time of the latest click
+
+
+class Asked(NamedTuple):
+    """A batch of requests, in time order."""
+
+    time: np.ndarray  # [B]
+    session: np.ndarray  # [B] keys; 0 is unknown
+    items: np.ndarray  # [B, T] oldest first, padded on the right with 0
+
+
+class IndexCounters(Counters):
+    """The ring is made large enough for the first clicks that it observes, which are the dataset's."""
+
+    def __init__(self, n_items: int, context_sizes: list[int], capacity: int, half_life: int) -> None:
+        self.half_life = half_life
+        super().__init__(n_items, context_sizes, capacity)
+
+    def new_state(self) -> Index:
+        counts = (np.zeros(size, kind) for kind in "qd" for size in (self.n_items, 1))
+        times = (np.array([time], np.int64) for time in (-NEVER, self.half_life, -NEVER))
+        return Index(super().new_state(), *counts, *times)
+
+    def count_until(self, time: int) -> None:
+        count_until(self.state, self.waiting, self.cursor, time)
+
+    def observe(self, clicks: Stream) -> None:
+        super().observe(clicks)
+        ring, size = self.state.ring, len(self.waiting.time)
+        if not ring.count[0] and size > len(ring.clicks):
+            self.state = self.state._replace(ring=Ring.empty(len(ring.last_on_item), size))
+
+
+@njit(forceinline=True)
+def before(ring: Ring, number: int) -> int:
+    """The session's previous click, or 0."""
+    return back(ring, number, click_at(ring, number)["before"])
+
+
+@njit(forceinline=True)
+def after(ring: Ring, number: int) -> int:
+    """The session's next click, or 0."""
+    link = click_at(ring, number)["after"]
+    return number + link if link else 0
+
+
+@njit(forceinline=True)
+def decay(age: int, scale: float, floor: float) -> float:
+    """exp(-age / scale), down to a floor, so that old clicks still count where there are no others."""
+    return max(np.exp(-age / scale), floor)
+
+
+@njit(cache=True)
+def _tally(index: Index, number: int, change: int) -> None:
+    """Count a click that has joined its session's end (1), or is about to leave its start (-1)."""
+    ring = index.ring
+    item, other = click_at(ring, number)["item"], number
+    while True:
+        other = before(ring, other) if change > 0 else after(ring, other)
+        if not other:
+            break
+        if click_at(ring, other)["item"] == item:
+            return
+    index.sessions[item] += change
+    if not before(ring, number) and not after(ring, number):
+        index.all_sessions[0] += change
+
+
+@njit(cache=True, nogil=True)
+def count_until(index: Index, waiting: Stream, cursor: np.ndarray, time: int) -> None:
+    ring = index.ring
+    while is_due(waiting, cursor, time):
+        if ring.count[0] >= len(ring.clicks):
+            _tally(index, ring.count[0] - len(ring.clicks) + 1, -1)
+        number = count_next(ring, waiting, cursor)
+        _tally(index, number, 1)
+        click = click_at(ring, number)
+        index.latest[0] = max(index.latest[0], click["time"])
+        # Later clicks count for more, which saves shrinking every count as time passes.
+        doublings = (click["time"] - index.origin[0]) / index.half_life[0]
+        if doublings > RESCALE_AFTER:
+            shrink = 0.5**doublings
+            for item in range(len(index.recent)):
+                index.recent[item] *= shrink
+            index.all_recent[0] *= shrink
+            index.origin[0], doublings = click["time"], 0.0
+        index.recent[click["item"]] += 2.0**doublings
+        index.all_recent[0] += 2.0**doublings
+
+
+@njit(cache=True)
+def add_popularity(index: Index, scores: np.ndarray, weight: float) -> None:
+    """Add to one request's scores each article's popularity (about 1 in all), times `weight` of the best score."""
+    if weight and index.all_sessions[0]:
+        weight *= scores.max() or 1.0
+        recent, sessions = index.recent, index.sessions
+        per_click, per_session = weight / index.all_recent[0], weight * LASTING_WEIGHT / index.all_sessions[0]
+        for item in range(len(scores)):
+            scores[item] += per_click * recent[item] + per_session * sessions[item]
