@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from recbole.data.dataloader import UserDataLoader
 from recbole.data.interaction import Interaction
 from recbole.data.transform import construct_transform
 from recbole.utils import InputType
@@ -21,6 +20,7 @@ class NewsLoader:
     def __init__(self, config: Any, dataset: NewsDataset, shuffle: bool = False) -> None:
         self.config, self.shuffle = config, shuffle
         self.dataset = self._dataset = dataset
+        self.size = len(dataset)
         self.transform = construct_transform(config)
         self.random = np.random.default_rng(config["seed"])
         self._sampler = NewsSampler(
@@ -33,10 +33,10 @@ class NewsLoader:
         self.step = max(1, config["train_batch_size"] // max(1, self.negatives + self.pointwise))
 
     def __len__(self) -> int:
-        return -(-len(self.dataset) // self.step)
+        return -(-self.size // self.step)
 
     def __iter__(self) -> Iterator[Interaction]:
-        size, rank, ranks = len(self.dataset), self.config["rank"], self.config["ranks"]
+        size, rank, ranks = self.size, self.config["rank"], self.config["ranks"]
         order = self.random.permutation(size) if self.shuffle else np.arange(size)
         # Batches of nearly equal size: a last one of a single row would break batch normalisation.
         for rows in np.array_split(order, len(self)) if size else []:
@@ -50,6 +50,8 @@ class NewsLoader:
         batch["last_out"], batch["example"] = torch.from_numpy(last_out), torch.from_numpy(rows)
         if config["negative_count"]:
             batch["negative_items"] = self.draw(requests, last_out, config["negative_count"])
+        if getattr(config.model_class, "learns_reading_time", False):
+            batch["target_reading_time"] = self.reading_times(requests)
         batch = self.transform(dataset, batch)
         if self.negatives:
             drawn = self.draw(requests, last_out, self.negatives).T.flatten()
@@ -60,6 +62,14 @@ class NewsLoader:
             else:
                 batch[config["NEG_PREFIX"] + dataset.iid_field] = drawn
         return dataset.join(batch)
+
+    def reading_times(self, requests: Requests) -> torch.Tensor:
+        """[requests] seconds spent on each target; -1 is unknown, or not over by the end of the training data."""
+        clicks = self.dataset.fold.clicks
+        clicks = clicks[requests.end.clip(max=len(clicks) - 1)]
+        same = (clicks.session == requests.session) & (clicks.item == requests.target)
+        over = clicks.dwell * 1000 < self.dataset.known_until - clicks.time
+        return torch.from_numpy(np.where(same & over, clicks.dwell, np.float32(-1)))
 
     def draw(self, requests: Requests, last_out: np.ndarray, count: int) -> torch.Tensor:
         """[requests, count] negatives."""
@@ -74,8 +84,17 @@ class NewsLoader:
         return torch.from_numpy(self._sampler.sample(requests.target, last_out, read, skipped, count))
 
 
-def training_loader(config: Any, dataset: NewsDataset) -> Any:
-    """Autoencoders learn from whole rows of the user-item matrix, and everything else from requests."""
-    if config["batches"] == "users":
-        return UserDataLoader(config, dataset, None, shuffle=True)
-    return NewsLoader(config, dataset, shuffle=config["shuffle"])
+class UserLoader(NewsLoader):
+    """Batches of users, for models that learn from whole rows of the user-item matrix. Empty rows are left out."""
+
+    def __init__(self, config: Any, dataset: NewsDataset, shuffle: bool = False) -> None:
+        super().__init__(config, dataset, shuffle)
+        self.users = dataset.inter_feat[dataset.uid_field].unique()
+        self.size, self.step = len(self.users), config["train_batch_size"]
+
+    def collate_fn(self, rows: np.ndarray) -> Interaction:
+        return Interaction({self.dataset.uid_field: self.users[rows]})
+
+
+def training_loader(config: Any, dataset: NewsDataset) -> NewsLoader:
+    return (UserLoader if config["batches"] == "users" else NewsLoader)(config, dataset, config["shuffle"])
