@@ -45,6 +45,7 @@ class Outcome:
         data.set("rec.items", torch.from_numpy(ranking.items))
         data.set("rec.read", torch.from_numpy(np.stack([read.owners, read.values], axis=1)))
         data.set("rec.topk", torch.from_numpy(np.column_stack([ranking.hits, self._clicks])))
+        data.set("rec.meanrank", torch.from_numpy(np.column_stack([ranking.standing, self._clicks])))
         if dataset.fold.by_impression:
             clicked = self._shown[1]
             data.set("rec.shown", (clicked.owners, np.concatenate(list(ranking.scores)), clicked.values))

@@ -24,6 +24,7 @@ class Ranking(Columns):
     items: np.ndarray  # [cases, K] the list; 0 where there were too few candidates
     hits: np.ndarray  # [cases, K] whether a clicked article has that rank; ties count against it
     scores: np.ndarray  # under the impression protocol, an array of scores for each case, in logged order
+    standing: np.ndarray  # [cases, 2] for GAUC alone: the target's mean rank among its ties, and the candidates
 
 
 @torch.no_grad()
@@ -54,7 +55,8 @@ def _over_catalogue(scorer: Scorer, lister: Lister, dataset: NewsDataset, reques
     last_out = torch.tensor(dataset.catalogue.out_by(requests.time), device=device)
     read = torch.tensor(dataset.read(requests).padded(), device=device).long()
     lists = torch.zeros((len(requests), k), dtype=torch.long, device=device)
-    ranks = torch.zeros_like(targets)
+    ranks, standing = torch.zeros_like(targets), torch.zeros((len(requests), 2), device=device)
+    wants_standing = "gauc" in map(str.lower, dataset.config["metrics"])
     for rows, scores in scorer.catalogue(dataset.gather(requests)):
         leave_out(
             scores,
@@ -64,11 +66,16 @@ def _over_catalogue(scorer: Scorer, lister: Lister, dataset: NewsDataset, reques
         values, items = lister(scores, read[rows])
         lists[rows] = items[:, :k]
         # The target takes the last place among those that share its score.
-        tied = (values == scores.gather(1, targets[rows, None])) & (items > 0)
+        own = scores.gather(1, targets[rows, None])
+        tied = (values == own) & (items > 0)
         tied &= (items == targets[rows, None]).any(dim=1, keepdim=True)
         ranks[rows] = (tied * torch.arange(1, tied.shape[1] + 1, device=device)).amax(dim=1)
+        if wants_standing:  # a target outside the candidates comes after them all
+            ahead, level = (scores > own).sum(dim=1), ((scores == own) & (own > -torch.inf)).sum(dim=1)
+            count = (scores > -torch.inf).sum(dim=1) + (level == 0)
+            standing[rows] = torch.stack([ahead + (level.clamp(min=1) + 1) / 2, count], dim=1)
     hits = ranks[:, None] == torch.arange(1, k + 1, device=device)
-    return lists.cpu().numpy(), hits.cpu().numpy(), np.empty(len(requests), object)
+    return lists.cpu().numpy(), hits.cpu().numpy(), np.empty(len(requests), object), standing.cpu().numpy()
 
 
 def _within_impressions(scorer: Scorer, lister: Lister, dataset: NewsDataset, requests: Requests) -> tuple:
@@ -83,7 +90,7 @@ def _within_impressions(scorer: Scorer, lister: Lister, dataset: NewsDataset, re
     each = np.empty(len(requests), object)
     for case, length in enumerate(shown.lengths):
         each[case] = scores[case, :length].copy()
-    return *tables, each
+    return *tables, each, np.zeros((len(requests), 2))
 
 
 def shown_items(dataset: NewsDataset, requests: Requests) -> tuple[Ragged, Ragged]:

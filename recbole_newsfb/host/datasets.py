@@ -53,7 +53,7 @@ def available_to_metrics(folder: Path, protocol: str) -> set[str]:
         METRICS_OF_ANY_RUN
         | ({"data.category"} if "category" in has else set())
         | ({"data.content"} if has & {"content", "title"} else set())
-        | ({"rec.shown"} if protocol == "impression" else set())
+        | {"rec.shown" if protocol == "impression" else "rec.meanrank"}
     )
 
 
