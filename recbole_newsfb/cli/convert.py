@@ -44,9 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--minutes", type=_minutes, default=Options.minutes, help="default: %(default)s")
     add("--keep-repeats", action="store_true", help="let a session repeat an article")
 
-    group = parser.add_argument_group(
-        "content vectors (default: the publisher's, else TF-IDF of titles at load)"
-    )
+    group = parser.add_argument_group("content vectors (default: the publisher's, else TF-IDF of titles at load)")
     add = group.add_mutually_exclusive_group().add_argument
     add("--encoder", metavar="MODEL", help="encode titles with a sentence-transformers model or folder")
     add("--word-vectors", type=Path, metavar="FILE", help="average a title's word vectors (.vec or .txt)")
@@ -91,14 +89,8 @@ def _report(folder: Path, manifest: dict[str, Any]) -> None:
     print("{}: {sessions:,} sessions, {clicks:,} clicks, {articles:,} articles".format(folder, **manifest))
     signals = manifest["signals"].items()
     details = {
-        **{
-            kind: [name for name, state in signals if state == kind]
-            for kind in ("logged", "derived", "absent")
-        },
-        **{
-            key: [f"{why} {count:,}" for why, count in manifest[key].items()]
-            for key in ("dropped", "repaired")
-        },
+        **{kind: [name for name, state in signals if state == kind] for kind in ("logged", "derived", "absent")},
+        **{key: [f"{why} {count:,}" for why, count in manifest[key].items()] for key in ("dropped", "repaired")},
         "ignored": [ascii(name) for name in manifest.get("ignored_columns", [])],
     }
     for heading, entries in details.items():

@@ -9,7 +9,10 @@ from recbole_newsfb.cli import plain_errors
 # Each module has a docstring (its help), add_arguments(parser) and run(args).
 COMMANDS = [
     "convert",
+    "describe",
+    "models",
     "benchmark",
+    "recommend",
 ]
 
 

@@ -63,32 +63,40 @@ def known_text(values: pa.Array) -> pa.Array:
     return blank(text, pc.is_in(pc.ascii_lower(text), _UNKNOWN))
 
 
-def parse_ids(values: pa.Array) -> pa.Array:
-    """Strings, exactly as written, except that a column of 7.0 and 12.0 means 7 and 12."""
+def parse_ids(values: pa.Array, typed: bool = False) -> pa.DictionaryArray:
+    """Strings, exactly as written, except that a column of 7.0 and 12.0 means 7 and 12.
+
+    In `typed` text such as CSV, spaces around an id are a slip if the same id also occurs without them.
+    """
     if pa.types.is_floating(values.type):
         values = blank(values, pc.is_nan(values))
         refuse(values, pc.greater(pc.abs(values), 2.0**53), "has lost digits. Store ids as text.")
         values = cast(values, pa.int64(), "is not an id. Store ids as text or whole numbers.")
     coded = cast(values, pa.large_string(), "is not UTF-8 text.").dictionary_encode()
-    ids = coded.dictionary.cast(pa.string())
+    ids = written = coded.dictionary.cast(pa.string())
+    if typed and not (trimmed := pc.utf8_trim_whitespace(ids)).equals(ids):
+        ids = pc.if_else(pc.or_(pc.is_in(trimmed, ids), pc.equal(trimmed, "")), trimmed, ids)
     ids = blank(ids, pc.equal(ids, ""))
     if pc.all(pc.match_substring_regex(ids, r"^\d+\.0$")).as_py():
         ids = pc.utf8_slice_codeunits(ids, 0, -2)
     rounded = pc.match_substring_regex(ids, r"^\d\.\d+E\+\d\d$").take(coded.indices)
     refuse(values, rounded, "is an id that a spreadsheet has rounded. Export the column as text.")
-    return ids.take(coded.indices)
+    if ids.equals(written):
+        return pa.DictionaryArray.from_arrays(coded.indices, ids)
+    return ids.dictionary_encode().take(coded.indices)
 
 
 def parse_numbers(values: pa.Array, whole: bool = False) -> pa.Array:
-    """Float64, zero or more. A decimal comma is read where it cannot be a thousands separator."""
+    """Float64, zero or more. Decimal commas and thousands separators are read unless they are ambiguous."""
     problem = "is not a number. Write it like 1234.5, or leave it empty."
     if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
         values = known_text(values)
-        commas = pc.any(pc.match_substring(values, ",")).as_py()
-        grouped = pc.match_substring_regex(values, r"^[1-9]\d{0,2}([.,]\d{3})+([.,]\d+)?$")
-        if commas or whole:
-            refuse(values, grouped, "may have a thousands separator. Write it like 1234 or 1234.5.")
-        if commas:
+        if whole or pc.any(pc.match_substring(values, ",")).as_py():
+            if not whole:
+                either = pc.match_substring_regex(values, r"^[1-9]\d{0,2}[.,]\d{3}$")
+                refuse(values, either, "may have a thousands separator. Write the column like 1234.5.")
+            grouped = pc.match_substring_regex(values, r"^[1-9]\d{0,2}([.,\p{Zs}]\d{3})+([.,]\d\d?)?$")
+            values = pc.if_else(grouped, pc.replace_substring_regex(values, r"\D(\d{3})", r"\1"), values)
             values = pc.replace_substring_regex(values, r"^(\d+),(\d+)$", r"\1.\2")
     numbers = cast(values, pa.float64(), problem)
     refuse(values, pc.greater(numbers, 1e12), problem)
@@ -99,7 +107,8 @@ def parse_numbers(values: pa.Array, whole: bool = False) -> pa.Array:
 def parse_text(values: pa.Array) -> pa.Array:
     """Free text, with accents composed and plain spaces."""
     return _each_distinct(
-        values, lambda texts, _: [unicodedata.normalize("NFC", t).replace("\xa0", " ").strip() for t in texts]
+        cast(values, pa.large_string(), "is not UTF-8 text.").dictionary_encode(),
+        lambda texts, _: [unicodedata.normalize("NFC", t).replace("\xa0", " ").strip() for t in texts],
     )
 
 
@@ -129,7 +138,7 @@ def parse_lists(values: pa.Array, known_ids: pa.Array) -> pa.ListArray:
         error.row = int(rows[error.row])
         raise
     kept = ids.is_valid().to_numpy(zero_copy_only=False)
-    return as_lists(ids.drop_null(), np.bincount(rows[kept], minlength=len(values)))
+    return as_lists(ids.filter(kept), np.bincount(rows[kept], minlength=len(values)))
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -153,8 +162,7 @@ def _split(text: pa.Array, known_ids: pa.Array) -> pa.Array:
     return as_lists(ids, pc.list_value_length(lists).to_numpy())
 
 
-def _each_distinct(values: pa.Array, change: Callable[[list[str], np.ndarray], list[str]]) -> pa.Array:
-    coded = cast(values, pa.large_string(), "is not UTF-8 text.").dictionary_encode()
+def _each_distinct(coded: pa.DictionaryArray, change: Callable[[list[str], np.ndarray], list[str]]) -> pa.Array:
     counts = np.bincount(coded.indices.drop_null().to_numpy(), minlength=len(coded.dictionary))
     changed = change(coded.dictionary.to_pylist(), counts)
-    return pa.array([text or None for text in changed], pa.string()).take(coded.indices)
+    return pa.array([text or None for text in changed], pa.string()).dictionary_encode().take(coded.indices)

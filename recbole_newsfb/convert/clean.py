@@ -68,9 +68,7 @@ def _count_ties(clicks: pd.DataFrame, starts: np.ndarray, repaired: Counter[str]
     steps = ~starts & changes(clicks["article_id"])
     tied = int((steps & ~changes(clicks["time"])).sum())
     if tied and tied == steps.sum():
-        raise InputError(
-            "All clicks of a session have one time, so their order is unknown. Give exact times."
-        )
+        raise InputError("All clicks of a session have one time, so their order is unknown. Give exact times.")
     repaired["equal_times_in_arbitrary_order"] += tied
 
 
@@ -161,9 +159,7 @@ def _gather_history(events: Events, alone: pd.DataFrame, dropped: Counter[str]) 
         history = _drop(history, again, "history_duplicate", dropped)
     columns = ["reader_id", "article_id", "time", "dwell"]
     parts = [
-        rows.reindex(columns=columns).astype({"dwell": np.float32})
-        for rows in (history, alone[usable])
-        if len(rows)
+        rows.reindex(columns=columns).astype({"dwell": np.float32}) for rows in (history, alone[usable]) if len(rows)
     ]
     if parts:
         history = in_order(pd.concat(parts, ignore_index=True), "reader_id")

@@ -49,9 +49,7 @@ def content_of(articles: pa.Table, given: Vectors | None, options: Options) -> V
     origin = content.about.get("model") or content.about["file"]
     broken = np.flatnonzero(~np.isfinite(content.matrix).all(axis=1))
     if len(broken):
-        raise InputError(
-            f"{origin}: article {ids[broken[0]]} gets NaN or infinity. Mend or remove its vector."
-        )
+        raise InputError(f"{origin}: article {ids[broken[0]]} gets NaN or infinity. Mend or remove its vector.")
     if not content.matrix.any():
         raise InputError(f"{origin} has a vector for no article. Check its ids, or its language.")
     return content
@@ -63,9 +61,7 @@ def encode_titles(titles: Sequence[str | None], content: dict[str, Any]) -> np.n
     if content["method"] == WORD_VECTORS:
         return _mean_word_vectors(texts, Path(content["model"]))
     if content["method"] != ENCODER:
-        raise InputError(
-            "This dataset's content vectors came as a matrix, so titles cannot be encoded to match."
-        )
+        raise InputError("This dataset's content vectors came as a matrix, so titles cannot be encoded to match.")
     matrix = _sentence_model(content["model"]).encode(
         texts or [""], batch_size=64, normalize_embeddings=True, show_progress_bar=len(texts) > 1000
     )[: len(texts)]
@@ -140,7 +136,7 @@ def read_vectors(inputs: Inputs, path: Path, table_ids: pa.Array | None) -> Vect
             f"{path} holds {matrix.dtype} of shape {matrix.shape} for {len(ids)} articles. "
             "Give one row of numbers for each."
         )
-    ids = parse_ids(ids)
+    ids = parse_ids(ids).dictionary_decode()
     if len(ids.unique()) < len(ids):
         raise InputError(f"{path} has several vectors for one article. Keep one for each.")
     return Vectors(ids, matrix, {"method": "matrix", "file": name})
@@ -155,9 +151,7 @@ def _matrix(member: Member, table_ids: pa.Array | None) -> tuple[pa.Array, np.nd
         sizes = pc.list_value_length(lists[0]).unique().to_pylist() if len(lists) == 1 else []
         if "article_id" not in table.column_names or len(sizes) != 1 or not sizes[0]:
             raise InputError(f"{label} needs a column article_id, and one column of lists of equal length.")
-        return table["article_id"].combine_chunks(), pc.list_flatten(lists[0]).to_numpy().reshape(
-            -1, sizes[0]
-        )
+        return table["article_id"].combine_chunks(), pc.list_flatten(lists[0]).to_numpy().reshape(-1, sizes[0])
     try:
         loaded = np.load(BytesIO(data), allow_pickle=False)
         if not isinstance(loaded, np.ndarray):

@@ -46,10 +46,12 @@ class Body:
             )
         except pa.ArrowInvalid:
             return None
-        columns = {name: table[names[place]].combine_chunks() for name, place in self.places.items()}
-        filled = np.zeros(len(table), bool)
+        columns, filled = {}, np.zeros(len(table), bool)
+        for name, place in self.places.items():  # one at a time, so as not to hold all twice
+            columns[name], table = table[names[place]].combine_chunks(), table.drop_columns(names[place])
         for column in columns.values():
-            filled |= pc.match_substring_regex(column, r"\S").to_numpy(zero_copy_only=False)
+            if not filled.all():
+                filled |= pc.match_substring_regex(column, r"\S").to_numpy(zero_copy_only=False)
         if not filled.all():
             columns = {name: column.filter(filled) for name, column in columns.items()}
         return columns, np.flatnonzero(filled) + self.line
@@ -58,18 +60,18 @@ class Body:
         stream = io.BytesIO(self.data)
         stream.seek(self.offset)
         text = io.TextIOWrapper(stream, "utf-8", newline="")
-        reader = csv.reader(
-            text, delimiter=self.mark, skipinitialspace=self.padded, strict=True, quoting=quoting
-        )
+        reader = csv.reader(text, delimiter=self.mark, skipinitialspace=self.padded, strict=True, quoting=quoting)
         width = max(place for place, name in enumerate(self.header) if name.strip()) + 1
         lines: list[int] = []
         start = self.line
 
         def rows() -> Iterable[list[str]]:
-            nonlocal start
+            nonlocal start, width
             for row in reader:
                 if "".join(row).strip():
-                    if len(row) != width and (len(row) < width or "".join(row[len(self.header) :]).strip()):
+                    if not lines and not "".join(row[len(self.header) :]).strip():
+                        width = max(width, len(row))  # every row may end in separators
+                    if len(row) != width:
                         raise csv.Error(f"{len(row)} fields in {self.mark.join(row)[:60]!r}, not {width}")
                     lines.append(start)
                     yield row
@@ -90,6 +92,6 @@ class Body:
             ) from None
         finally:
             csv.field_size_limit(limit)
-        return {
-            name: pa.chunked_array(parts, _TEXT).combine_chunks() for name, parts in chunks.items()
-        }, np.array(lines)
+        return {name: pa.chunked_array(parts, _TEXT).combine_chunks() for name, parts in chunks.items()}, np.array(
+            lines
+        )

@@ -73,9 +73,7 @@ def encode(log: Log) -> Events:
         articles = listing.pop("article_id").to_numpy()
         row[articles] = np.arange(len(articles))
     rows = pa.array(row, mask=row == UNKNOWN)
-    details = {"article_id": names["article_id"]} | {
-        name: cells.take(rows) for name, cells in listing.items()
-    }
+    details = {"article_id": names["article_id"]} | {name: cells.take(rows) for name, cells in listing.items()}
     frames = {part: _frame(tables.pop(part)) for part in list(tables)}
     pa.default_memory_pool().release_unused()
     return Events(names, **frames, lists=lists, articles=pa.table(details), listed=row != UNKNOWN)
@@ -115,9 +113,7 @@ def _rank(columns: list[pa.ChunkedArray]) -> tuple[pa.Array, list[pa.Array]]:
     example = np.zeros((pc.max(places).as_py() or 0) + bool(len(values)), np.int64)
     example[places.to_numpy()] = np.arange(len(values))
     starts = np.cumsum([0] + [len(column.dictionary) for column in coded])
-    ranks = [
-        places[start:].take(c.indices).fill_null(UNKNOWN) for start, c in zip(starts, coded, strict=False)
-    ]
+    ranks = [places[start:].take(c.indices).fill_null(UNKNOWN) for start, c in zip(starts, coded, strict=False)]
     return values.take(example).cast(pa.string()), ranks
 
 

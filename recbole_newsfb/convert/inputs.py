@@ -63,9 +63,7 @@ class Inputs:
                     pass
                 first, digest = self._seen.setdefault(name, (path, tap.hash.hexdigest()))
                 if digest != tap.hash.hexdigest():
-                    raise InputError(
-                        f"{first} and {path} are both {name}, but differ. Give only one of them."
-                    )
+                    raise InputError(f"{first} and {path} are both {name}, but differ. Give only one of them.")
 
             for path in self.paths if paths is None else paths:
                 _Walk(choose, take).disk(path, located(path))

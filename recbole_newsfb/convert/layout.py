@@ -56,8 +56,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise InputError(f"{path} is damaged. {again}") from None
     if newer:
         raise InputError(
-            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade recbole_newsfb."
+            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade recbole_newsfb."
         )
     for key, kind in _REQUIRED.items():
         if not isinstance(manifest.get(key), kind):

@@ -37,9 +37,7 @@ def parse_blocks(member: Member, parse: Callable[[bytes], T], expected: str, lin
         line += block.count(b"\n")
 
 
-def _first_bad_line(
-    lines: list[bytes], parse: Callable[[bytes], object], error: Exception
-) -> tuple[int, str]:
+def _first_bad_line(lines: list[bytes], parse: Callable[[bytes], object], error: Exception) -> tuple[int, str]:
     errors = [error]
 
     def attempt(start: int, stop: int) -> None:
@@ -92,9 +90,7 @@ def open_parquet(data: bytes, label: str) -> Iterator[pq.ParquetFile]:
     try:
         yield pq.ParquetFile(pa.BufferReader(data))
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise InputError(
-            f"{label} is cut off or damaged ({_one_line(str(error))}). Fetch it again."
-        ) from None
+        raise InputError(f"{label} is cut off or damaged ({_one_line(str(error))}). Fetch it again.") from None
 
 
 def split_of(path: PurePosixPath) -> str | None:

@@ -81,9 +81,7 @@ class Sessions:
         number = rows - np.maximum.accumulate(np.where(changes(self.key), rows, 0)) + 1
         if (number == 1).all():
             return names
-        mark = "#"
-        while pc.any(pc.match_substring(self.key_names, mark)).as_py():
-            mark += "#"
+        mark = unused_mark(self.key_names, "#")
         suffix = pa.array(number, mask=number == 1).cast(pa.string())
         return pc.binary_join_element_wise(names, suffix, mark, null_handling="skip")
 
@@ -92,9 +90,15 @@ class Sessions:
         place = _pack(np.append(self.key, keys), np.append(self.start, times))
         latest = np.searchsorted(place[: len(self.key)], place[len(self.key) :], "right") - 1
         found = pa.array(latest, mask=(latest < 0) | (self.key[latest] != keys))
-        return pc.coalesce(
-            self.names().take(found), self.key_names.take(pa.array(keys, mask=keys == UNKNOWN))
-        )
+        return pc.coalesce(self.names().take(found), self.key_names.take(pa.array(keys, mask=keys == UNKNOWN)))
+
+
+def unused_mark(ids: pa.Array, sign: str) -> str:
+    """A run of `sign` that no id holds, so that ids joined with it cannot collide."""
+    mark = sign
+    while pc.any(pc.match_substring(ids, mark)).as_py():
+        mark += sign
+    return mark
 
 
 def _pack(keys: np.ndarray, times: np.ndarray) -> np.ndarray:

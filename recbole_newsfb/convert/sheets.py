@@ -2,8 +2,8 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import product
@@ -33,9 +33,11 @@ class Sheet:
     lines: np.ndarray | None = None  # where each row starts, in a text file
     delimited: bool = False
 
-    def parse(self, name: str, parser: Callable[[pa.Array], Any]) -> Any:
+    @contextmanager
+    def locating(self, name: str) -> Iterator[None]:
+        """Adds the file, line and column to an error about a cell."""
         try:
-            return parser(self.columns[name])
+            yield
         except BadCell as error:
             place = f"row {error.row + 1}" if self.lines is None else f"line {self.lines[error.row]}"
             raise InputError(f"{self.label}, {place}: {name} {error}") from None
@@ -91,9 +93,7 @@ def from_bytes(data: bytes, wanted: Wanted, label: str) -> Sheet:
             names = file.schema_arrow.names
             places, ignored = wanted.locate(names, label)
             table = file.read([names[place] for place in places.values()])
-            return Sheet(
-                label, {name: _flat(table[names[at]]) for name, at in places.items()}, names, ignored
-            )
+            return Sheet(label, {name: _flat(table[names[at]]) for name, at in places.items()}, names, ignored)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{label} is a workbook. Save it as CSV in UTF-8.")
     data = data.removeprefix(BOM)
@@ -142,9 +142,7 @@ def _json_lines(data: bytes, wanted: Wanted, label: str) -> Sheet:
             try:
                 record = decoder.decode(line)
             except ValueError as error:
-                raise InputError(
-                    f"{label}, line {number}: {error}. Put one JSON object on each line."
-                ) from None
+                raise InputError(f"{label}, line {number}: {error}. Put one JSON object on each line.") from None
             for key, value in record.items():
                 if key not in cells:
                     cells[key] = {} if wanted.find([key]) else None
@@ -171,12 +169,15 @@ def _delimited(data: bytes, wanted: Wanted, label: str) -> Sheet:
     places, ignored = wanted.locate(header, f"{label}, line {above + 1}")
     padded = f"{mark} ".encode() in top[above]
     body = Body(data, sum(map(len, top[: above + 1])), above + 2, mark, header, places, padded, label)
-    columns, lines = body.quickly() or body.carefully()
+    quick = body.quickly()
+    columns, lines = quick or body.carefully()
     sheet = Sheet(label, columns, header, ignored, lines, delimited=True)
-    swallowed = f"[\r\n]([^\\{mark}]*\\{mark}){{{max(len(header) - 1, 2)}}}".replace("\\\t", "\t")
-    problem = "seems to have swallowed the next row. Close its quote."
+    whole_row = f"[\r\n]([^{mark}]*[{mark}]){{{max(len(header) - 1, 2)}}}"
     for name, column in columns.items():
-        sheet.parse(name, lambda cells: refuse(cells, pc.match_substring_regex(cells, swallowed), problem))
+        if not quick:
+            with sheet.locating(name):
+                swallowed = pc.match_substring_regex(column, whole_row)
+                refuse(column, swallowed, "seems to have swallowed the next row. Close its quote.")
         column = pc.utf8_trim_whitespace(column) if padded else column
         columns[name] = blank(column, pc.equal(column, ""))
     return sheet

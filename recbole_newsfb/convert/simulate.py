@@ -58,9 +58,7 @@ def write_demo(
         return write_dataset(log, "demo", draft, folder.name, Options())
 
 
-def simulate(
-    seed: int, sessions: int, articles: int, days: int, length: float, shown: int, readers: int
-) -> Log:
+def simulate(seed: int, sessions: int, articles: int, days: int, length: float, shown: int, readers: int) -> Log:
     """Readers favour two topics, stay on a topic after a long read and leave it after a short one."""
     rng = np.random.default_rng(seed)
     site = _Site(rng, articles, days)
@@ -110,17 +108,13 @@ class _Site:
             for topic, (members, total) in enumerate(zip(self.members, totals, strict=True)):
                 rows = np.flatnonzero((topics == topic) & (lingering == slow))
                 newest = np.searchsorted(self.published[members], times[rows], "right") - 1
-                drawn[rows] = members[
-                    np.searchsorted(total, total[newest] - self.rng.exponential(size=len(rows)))
-                ]
+                drawn[rows] = members[np.searchsorted(total, total[newest] - self.rng.exponential(size=len(rows)))]
         return drawn
 
     def table(self) -> pa.Table:
         count = len(self.topic)
         nouns = pa.array(" ".join(TOPICS.values()).split())
-        first, second, third = (
-            nouns.take(self.topic * 8 + self.rng.integers(8, size=count)) for _ in range(3)
-        )
+        first, second, third = (nouns.take(self.topic * 8 + self.rng.integers(8, size=count)) for _ in range(3))
         verb = pa.array(_VERBS.split()).take(self.rng.integers(8, size=count))
         return pa.table(
             {
@@ -143,9 +137,7 @@ def _browse(
     topic, liked = np.full(len(row), -1), np.zeros(len(row), bool)
     for step in range(lengths.max()):
         going = lengths > step
-        row, lengths, tastes, now, topic, liked = (
-            x[going] for x in (row, lengths, tastes, now, topic, liked)
-        )
+        row, lengths, tastes, now, topic, liked = (x[going] for x in (row, lengths, tastes, now, topic, liked))
         count = len(row)
         favourite = tastes[np.arange(count), rng.integers(2, size=count)]
         wish = np.where(rng.random(count) < 0.7, favourite, rng.integers(site.topics, size=count))

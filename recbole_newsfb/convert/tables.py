@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from recbole_newsfb.convert import cells
 from recbole_newsfb.convert.inputs import Inputs
 from recbole_newsfb.convert.layout import CONTEXT
+from recbole_newsfb.convert.lines import CODED
 from recbole_newsfb.convert.options import Options
 from recbole_newsfb.convert.sheets import Sheet, Wanted, from_bytes, from_frame
 from recbole_newsfb.convert.times import parse_times
@@ -28,16 +29,19 @@ Source = str | Path | pd.DataFrame | Sheet
 def read_clicks(source: Source, options: Options | None = None) -> pa.Table:
     """article_id, time, session_id or reader_id or both, and optionally dwell, shown and context."""
     options = options or Options()
-    sheet = _sheet(source, Wanted(*CLICKS, options.columns), "clicks")
+    return _decoded(coded_clicks(_sheet(source, Wanted(*CLICKS, options.columns), "clicks"), options))
+
+
+def coded_clicks(sheet: Sheet, options: Options) -> pa.Table:
+    """As `read_clicks`, with strings dictionary-encoded to save memory. Uses up the sheet."""
     who = [name for name in ("session_id", "reader_id") if name in sheet.columns]
     if not who:
-        raise InputError(
-            f"{sheet.label}: no column session_id or reader_id. Name yours with --column reader_id=YOURS."
-        )
+        raise InputError(f"{sheet.label}: no column session_id or reader_id. Name yours with --column reader_id=YOURS.")
     key = next((name for name in who if sheet.columns[name].null_count < len(sheet.columns[name])), who[0])
     columns = _parse(sheet, options, required=(key, "article_id", "time"))
     if "shown" in sheet.columns:
-        shown = sheet.parse("shown", partial(cells.parse_lists, known_ids=columns["article_id"].unique()))
+        with sheet.locating("shown"):
+            shown = cells.parse_lists(sheet.columns["shown"], columns["article_id"].dictionary)
         if len(shown.values):
             columns["shown"] = shown
     if "dwell" in columns:
@@ -55,11 +59,13 @@ def read_articles(source: Source, options: Options | None = None) -> pa.Table:
     options = options or Options()
     sheet = _sheet(source, Wanted(*ARTICLES, options.columns), "articles")
     columns = _parse(sheet, options, required=("article_id",))
-    totals = pc.match_substring_regex(columns["article_id"], r"^(grand )?(total|sum)s?:?$", ignore_case=True)
+    ids = columns["article_id"].dictionary_decode()
+    totals = pc.match_substring_regex(ids, r"^(grand )?(total|sum)s?:?$", ignore_case=True)
     for name in {"published", "title", "category"} & set(columns):
         totals = pc.and_(totals, columns[name].is_null())
-    sheet.parse("article_id", lambda ids: cells.refuse(ids, totals, "is a row of totals. Delete it."))
-    return pa.table(columns)
+    with sheet.locating("article_id"):
+        cells.refuse(ids, totals, "is a row of totals. Delete it.")
+    return _decoded(pa.table(columns))
 
 
 def read_sheet(inputs: Inputs, path: Path, wanted: Wanted) -> Sheet:
@@ -74,6 +80,11 @@ def read_sheet(inputs: Inputs, path: Path, wanted: Wanted) -> Sheet:
     return sheets.popitem()[1]
 
 
+def _decoded(table: pa.Table) -> pa.Table:
+    kinds = {CODED: pa.string(), pa.list_(CODED): pa.list_(pa.string())}
+    return table.cast(pa.schema({field.name: kinds.get(field.type, field.type) for field in table.schema}))
+
+
 def _sheet(source: Source, wanted: Wanted, label: str) -> Sheet:
     if isinstance(source, Sheet):
         return source
@@ -84,7 +95,7 @@ def _sheet(source: Source, wanted: Wanted, label: str) -> Sheet:
 
 def _parse(sheet: Sheet, options: Options, required: tuple[str, ...]) -> dict[str, pa.Array]:
     times = partial(parse_times, zone=options.time_zone, pattern=options.time_format)
-    ids = _typed_ids if sheet.delimited else cells.parse_ids
+    ids = partial(cells.parse_ids, typed=sheet.delimited)
     parsers: dict[str, Callable[[pa.Array], pa.Array]] = {
         **dict.fromkeys(("article_id", "session_id", "reader_id"), ids),
         **dict.fromkeys(("time", "published"), times),
@@ -95,19 +106,11 @@ def _parse(sheet: Sheet, options: Options, required: tuple[str, ...]) -> dict[st
     }
     columns = {}
     for name in filter(sheet.columns.__contains__, parsers):
-        column = sheet.parse(name, parsers[name])
-        if name in required:
-            problem = "is missing. Fill it in or delete the row."
-            sheet.parse(name, partial(cells.refuse, bad=column.is_null(), problem=problem))
+        with sheet.locating(name):
+            column = parsers[name](sheet.columns[name])
+            if name in required:
+                cells.refuse(sheet.columns[name], column.is_null(), "is missing. Fill it in or delete the row.")
+        del sheet.columns[name]
         if name in required or column.null_count < len(column):
             columns[name] = column
     return columns
-
-
-def _typed_ids(values: pa.Array) -> pa.Array:
-    """In CSV, spaces around an id are a slip if the same id also occurs without them."""
-    ids = cells.parse_ids(values)
-    trimmed = pc.utf8_trim_whitespace(ids)
-    if trimmed.equals(ids):
-        return ids
-    return cells.blank(pc.if_else(pc.is_in(trimmed, ids), trimmed, ids), pc.equal(trimmed, ""))

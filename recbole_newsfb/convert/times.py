@@ -63,7 +63,7 @@ def parse_times(values: pa.Array, zone: str | None = None, pattern: str | None =
         absolute = cast(blank(text, pc.invert(zoned)), pa.timestamp("ns", "UTC"), _NOT_A_TIME)
         local = cast(blank(text, zoned), pa.timestamp("ns"), _NOT_A_TIME)
         return pc.coalesce(_milliseconds(absolute), _localise(local, zone))
-    patterns = map("".join, product(_DATES, _CLOCKS, ("", "%z", " %z")))
+    patterns = [] if pattern else map("".join, product(_DATES, _CLOCKS, ("", "%z", " %z")))
     return _from_patterns(text, [pattern for pattern in patterns if _fits(first, pattern)], zone)
 
 

@@ -141,9 +141,7 @@ class Writer:
 
     def _who(self, rows: pd.DataFrame) -> dict[str, pa.Array]:
         key, nobody = session_key(self.events), pa.nulls(len(rows), pa.string())
-        sessions = (
-            self.sessions.names_at(rows[key].to_numpy(), rows["time"].to_numpy()) if key in rows else nobody
-        )
+        sessions = self.sessions.names_at(rows[key].to_numpy(), rows["time"].to_numpy()) if key in rows else nobody
         readers = self._spell(rows, "reader_id") if "reader_id" in rows else nobody
         return {"session_id": escape(sessions), "reader_id": readers}
 

@@ -99,9 +99,7 @@ def globo_files():
         }
     )
     hours = dict(list(rows.groupby((start - start.min()) // 86_400_000 * 24))) | {100: rows[:0]}
-    files = {
-        f"clicks/clicks_hour_{hour:03}.csv": part.to_csv(index=False).encode() for hour, part in hours.items()
-    }
+    files = {f"clicks/clicks_hour_{hour:03}.csv": part.to_csv(index=False).encode() for hour, part in hours.items()}
     topic = articles.category.astype("category").cat.codes
     metadata = {
         "article_id": articles.article_id - 1,
@@ -158,9 +156,7 @@ def mind_files():
     rng = np.random.default_rng(0)
     rows = {"MINDsmall_train": [], "MINDsmall_dev": []}
     sessions = _shuffled(
-        clicks.groupby("session_id").agg(
-            {"time": "max", "reader_id": "first", "article_id": list, "shown": "last"}
-        )
+        clicks.groupby("session_id").agg({"time": "max", "reader_id": "first", "article_id": list, "shown": "last"})
     )
     for row in sessions.itertuples():
         time = pd.Timestamp(row.time, unit="ms")
@@ -215,9 +211,7 @@ def thirty_music_files():
             for r in rows.itertuples()
         ]
         links = json.dumps({"subjects": [user], "objects": tracks}, separators=(",", ":"))
-        sessions.append(
-            f'event.session\t{session}\t{start}\t{{"numtracks":{len(rows)},"playtime":400}} {links}'
-        )
+        sessions.append(f'event.session\t{session}\t{start}\t{{"numtracks":{len(rows)},"playtime":400}} {links}')
     loves = [
         f'preference\t{r.Index}\t-1\t{{"value": "love"}}   '
         f'{{"subjects":[{{"type":"user","id":{r.reader_id}}}], "objects":[{{"type":"track","id":{r.article_id}}}]}}'
@@ -277,9 +271,7 @@ def ebnerd_files():
 
 def log_files():
     clicks, _ = _site("2024-03-04", 8)
-    clicks = clicks.assign(
-        time=clicks.time.map(_iso), shown=[" ".join(map(str, ids)) for ids in clicks.shown]
-    )
+    clicks = clicks.assign(time=clicks.time.map(_iso), shown=[" ".join(map(str, ids)) for ids in clicks.shown])
     return {"clicks.csv": _shuffled(clicks).drop(columns="impression").to_csv(index=False).encode()}
 
 
@@ -307,9 +299,7 @@ def _packed(source, name, pack):
 
 def _as_kaggle(files):
     clicks = {name: data for name, data in files.items() if name.startswith("clicks/")}
-    return zipped(
-        {name: files[name] for name in files if name not in clicks} | {"clicks.zip": zipped(clicks)}
-    )
+    return zipped({name: files[name] for name in files if name not in clicks} | {"clicks.zip": zipped(clicks)})
 
 
 def _mind(folder):

@@ -14,7 +14,7 @@ from recbole_newsfb.convert.inputs import Inputs, Member
 from recbole_newsfb.convert.lines import parse_blocks
 from recbole_newsfb.convert.log import Log
 from recbole_newsfb.convert.options import Options
-from recbole_newsfb.convert.times import EARLIEST, LATEST, parse_time
+from recbole_newsfb.convert.times import EARLIEST, LATEST, parse_time, parse_times
 
 Text = str | list[str] | None  # a few fields come as either
 
@@ -92,9 +92,7 @@ class _Days:
                 if view.time < self.details.get(version, LATEST + 1):
                     self.details[version] = view.time
             columns = {
-                ours: pa.array(
-                    [getattr(view, theirs) or None for view in views], pa.string()
-                ).dictionary_encode()
+                ours: pa.array([getattr(view, theirs) or None for view in views], pa.string()).dictionary_encode()
                 for ours, theirs in _CODED.items()
             }
             columns["time"] = pa.array([view.time * 1000 for view in views], pa.int64())
@@ -108,27 +106,19 @@ def _first(value: Text) -> str:
 
 def _articles(details: dict[tuple, int], log: Log) -> pa.Table:
     """Of each field the first value seen, since titles and publish times change as a story is updated."""
-    articles: dict[str, dict[str, object]] = {}
-    for article, title, published, category1, category, url in sorted(details, key=lambda v: (details[v], v)):
-        row = articles.setdefault(article, {"article_id": article})
-        # Failing a logged category, the address has the sections: adressa.no/nyheter/trondheim/2017/...
-        sections = (category1 or category).split("|") if category1 or category else []
-        from_url = re.match(r"\w+://[^/]+/([a-z_-]+)/(?:([a-z_-]+)/)?", url)
-        found = dict(
-            zip(
-                ("category", "subcategory"), sections or (from_url.groups() if from_url else ()), strict=False
-            )
-        )
-        if published and "published" not in row:
-            try:
-                found["published"] = parse_time(published)
-            except ValueError:
-                log.repaired["unreadable_publish_time"] += 1
-        for name, value in (found | {"title": title.strip()}).items():
-            if value:
-                row.setdefault(name, value)
-    texts = dict.fromkeys(("article_id", "category", "subcategory", "title"), pa.string())
-    return pa.Table.from_pylist(list(articles.values()), pa.schema(texts | {"published": pa.int64()}))
+    versions = sorted(details, key=lambda version: (details[version], version))
+    rows = pd.DataFrame(versions, columns=["article_id", *_DETAILS], dtype="string")
+    rows = rows.mask(rows == "")
+    logged = rows["category1"].fillna(rows["category"]).str.extract(r"^([^|]+)(?:\|([^|]+))?")
+    # Failing a logged category, the address has the sections: adressa.no/nyheter/trondheim/2017/...
+    sections = logged.fillna(rows["canonical_url"].str.extract(r"^\w+://[^/]+/([a-z_-]+)/(?:([a-z_-]+)/)?"))
+    dated = rows["publishtime"].where(rows["publishtime"].str.match(r"\d{4}-", na=False))
+    published = pd.to_datetime(dated, format="ISO8601", errors="coerce", utc=True)
+    log.repaired["unreadable_publish_time"] = int(rows["publishtime"].count() - published.count())
+    columns = {"category": sections[0], "subcategory": sections[1], "title": rows["title"]}
+    first = pd.DataFrame(columns | {"published": published}).groupby(rows["article_id"]).first().reset_index()
+    texts = {name: pa.array(first[name], pa.string()) for name in ("article_id", *columns)}
+    return pa.table(texts | {"published": parse_times(pa.array(first["published"]))})
 
 
 def _with_visits(clicks: pa.Table, starts: list[tuple[str, int]]) -> pa.Table:

@@ -82,9 +82,9 @@ def _parse(member: Member) -> pa.Table:
         for name in required:
             _refuse(label, _has_null(table[name]), f"{name} has an empty value")
         columns = {
-            ours: (
-                table[name] if name in table.column_names else pa.chunked_array([pa.nulls(len(table))])
-            ).cast(cells, safe=False)
+            ours: (table[name] if name in table.column_names else pa.chunked_array([pa.nulls(len(table))])).cast(
+                cells, safe=False
+            )
             for name, (ours, cells) in wanted.items()
         }
     if kind == ARTICLES:

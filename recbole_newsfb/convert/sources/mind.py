@@ -118,7 +118,7 @@ def _clicks(rows: pa.Table) -> pa.Table:
 def _history(rows: pa.Table) -> pa.Table | None:
     """Histories have no times. Each is stamped, in order, just before the time by which it is known to hold.
 
-    That is the start of the log, except in the test split, whose histories may cover the training week.
+    That is the start of the log, or for the test split its own start: its histories may cover the training week.
     """
     texts = rows["history"].unify_dictionaries().combine_chunks()
     readers = rows["reader_id"].combine_chunks().dictionary_encode()
@@ -131,11 +131,13 @@ def _history(rows: pa.Table) -> pa.Table | None:
         }
     )
     start, labelled = table["time"].min(), table["time"][~table["late"]]
+    test_start = table["time"].where(table["late"], table["time"].max()).min()
     table = table[table["text"] >= 0].sort_values("time", kind="stable").drop_duplicates(["reader", "text"])
     if table.empty:
         return None
     # A reader's second history, should there be one, holds only from its own first row.
     late = (table["late"] & bool(len(labelled))) | table.duplicated("reader")
+    table["time"] = table["time"].mask(table["late"] & ~table.duplicated(["reader", "late"]), test_start)
     parts = []
     for part in np.array_split(np.arange(len(table)), len(table) // 100_000 + 1):
         lists = pc.ascii_split_whitespace(
@@ -146,7 +148,7 @@ def _history(rows: pa.Table) -> pa.Table | None:
         back = np.repeat(np.cumsum(lengths), lengths) - np.arange(len(row))
         recent = late.to_numpy()[row]
         columns = {
-            "reader_id": readers.take(table["reader"].to_numpy()[row]),
+            "reader_id": readers.take(table.index.to_numpy()[row]),
             "article_id": lists.flatten().dictionary_encode(),
             "time": np.where(recent, table["time"].to_numpy()[row] - back, start - 1000 * back),
             "restated": recent,

@@ -11,8 +11,9 @@ from recbole_newsfb.convert.events import UNKNOWN, as_lists
 from recbole_newsfb.convert.inputs import Inputs, Member, located
 from recbole_newsfb.convert.log import Log
 from recbole_newsfb.convert.options import Options
+from recbole_newsfb.convert.sessions import unused_mark
 from recbole_newsfb.convert.sheets import Wanted, from_bytes, plain
-from recbole_newsfb.convert.tables import ARTICLES, CLICKS, read_articles, read_clicks, read_sheet
+from recbole_newsfb.convert.tables import ARTICLES, CLICKS, coded_clicks, read_articles, read_sheet
 from recbole_newsfb.convert.times import check_zone
 from recbole_newsfb.errors import InputError, suggest
 
@@ -41,11 +42,7 @@ def read(inputs: Inputs, options: Options) -> Log:
         sheet = from_bytes(member.stream.read(), Wanted(*CLICKS, options.columns), str(member.path))
         used.update(map(plain, sheet.header))
         ignored.update(sheet.ignored)
-        table = read_clicks(sheet, options)
-        ids = [name for name in table.column_names if table[name].type == pa.string()]
-        return pa.table(
-            {n: table[n].dictionary_encode() if n in ids else table[n] for n in table.column_names}
-        )
+        return coded_clicks(sheet, options)
 
     articles = None
     if options.articles:  # first: it is small, and its faults should not wait for the clicks
@@ -80,7 +77,7 @@ def read(inputs: Inputs, options: Options) -> Log:
 
 
 def _check_overlap(clicked: pa.ChunkedArray, listed: pa.ChunkedArray, label: str) -> None:
-    if not pc.any(pc.is_in(clicked, listed.combine_chunks())).as_py():
+    if not pc.any(pc.is_in(listed, clicked.combine_chunks().dictionary)).as_py():
         raise InputError(
             f"{label} lists no clicked article, such as {clicked[0].as_py()!r}. Spell the ids alike in both."
         )
@@ -88,21 +85,17 @@ def _check_overlap(clicked: pa.ChunkedArray, listed: pa.ChunkedArray, label: str
 
 def _separate_readers(log: Log) -> None:
     """Many systems number sessions for each reader, so that an id alone would merge strangers."""
-    sessions, readers = (log.clicks[name].cast(pa.string()) for name in ("session_id", "reader_id"))
-    counts = (
-        pa.table({"session": sessions, "reader": readers})
-        .group_by("session")
-        .aggregate([("reader", "count_distinct")])
-    )
-    shared = counts["session"].filter(pc.greater(counts["reader_count_distinct"], 1)).combine_chunks()
+    sessions, readers = (log.clicks[name].combine_chunks() for name in ("session_id", "reader_id"))
+    session, reader = sessions.indices.to_numpy(), readers.indices.fill_null(UNKNOWN).to_numpy()
+    some_reader = np.full(len(sessions.dictionary), UNKNOWN, np.int32)
+    np.maximum.at(some_reader, session, reader)
+    shared = np.unique(session[(reader != some_reader[session]) & (reader != UNKNOWN)])
     if len(shared):
         log.repaired["session_id_shared_by_readers"] += len(shared)
-        mark = "/"
-        while pc.any(pc.match_substring(sessions, mark)).as_py():
-            mark += "/"
-        apart = pc.binary_join_element_wise(readers.fill_null(""), sessions, mark)
-        sessions = pc.if_else(pc.is_in(sessions, shared), apart, sessions)
-        log.clicks = log.clicks.drop_columns("session_id").append_column("session_id", sessions)
+        mark, ids = unused_mark(sessions.dictionary, "/"), sessions.dictionary_decode()
+        apart = pc.binary_join_element_wise(readers.dictionary_decode().fill_null(""), ids, mark)
+        ids = pc.if_else(np.isin(session, shared), apart, ids)
+        log.clicks = log.clicks.drop_columns("session_id").append_column("session_id", ids)
 
 
 def _add_impressions(log: Log) -> None:
@@ -110,8 +103,7 @@ def _add_impressions(log: Log) -> None:
     listing = pc.list_value_length(log.clicks["shown"]).fill_null(0).to_numpy() > 0
     rows = log.clicks.filter(listing).combine_chunks()
     clicked, lengths = rows["article_id"].cast(pa.string()), pc.list_value_length(rows["shown"]).to_numpy()
-    coded = pa.chunked_array([*clicked.chunks, *pc.list_flatten(rows["shown"]).chunks]).combine_chunks()
-    coded = coded.dictionary_encode()
+    coded = pa.chunked_array([*rows["article_id"].chunks, *pc.list_flatten(rows["shown"]).chunks]).combine_chunks()
     target, shown = np.split(coded.indices.to_numpy(), [len(rows)])
     ends = np.cumsum(lengths)
     lacking = ~np.logical_or.reduceat(shown == np.repeat(target, lengths), ends - lengths)
@@ -124,8 +116,6 @@ def _add_impressions(log: Log) -> None:
         "shown": as_lists(pa.DictionaryArray.from_arrays(shown, coded.dictionary), lengths),
         "clicked": as_lists(shown == np.repeat(target, lengths), lengths),
     }
-    log.impressions = pa.table(
-        {n: impressions[n] for n in impressions.column_names if n != "article_id"} | columns
-    )
+    log.impressions = pa.table({n: impressions[n] for n in impressions.column_names if n != "article_id"} | columns)
     source = np.where(listing, np.cumsum(listing) - 1, UNKNOWN).astype(np.int32)
     log.clicks = log.clicks.drop_columns("shown").append_column("impression", pa.array(source))

@@ -56,9 +56,7 @@ def _parse(member: Member) -> pa.Table:
 def _categories(clicks: pa.Table) -> pa.Table:
     """An item's category is the first real one under which it was clicked."""
     number = pc.index_in(clicks["referrer"], _CATEGORIES)
-    stamped = pa.table(
-        {"item": clicks["article_id"], "first": pc.add(pc.multiply(clicks["time"], 16), number)}
-    )
+    stamped = pa.table({"item": clicks["article_id"], "first": pc.add(pc.multiply(clicks["time"], 16), number)})
     first = stamped.drop_null().group_by("item", use_threads=False).aggregate([("first", "min")])
     category = _CATEGORIES.take(np.asarray(first["first_min"], np.int64) % 16)
     return pa.table({"article_id": first["item"], "category": category})

@@ -1,0 +1,59 @@
+"""A dataset's figures as text."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from recbole_newsfb.data.times import spelt
+from recbole_newsfb.describe.figures import NEGATIVES, WINDOW, Figures
+
+
+def report(figures: Figures) -> str:
+    manifest = figures.manifest
+    origin = "made-up data" if manifest.get("made_up") else f"source: {manifest['source']}"
+    lines, previous = [f"{figures.name} ({origin})"], ""
+    for heading, text in _rows(figures):
+        lines.append(f"  {heading if heading != previous else '':16}{text}")
+        previous = heading
+    return "\n".join(lines)
+
+
+def _rows(figures: Figures) -> Iterator[tuple[str, str]]:
+    manifest, lengths, starts = figures.manifest, figures.session_lengths, figures.session_starts
+    yield "Sessions", f"{len(lengths):,}, of {lengths.mean():.2f} clicks on average and {lengths.max():,} at most"
+    yield "Clicks", f"{len(figures.clicks):,}"
+    yield "Articles", f"{len(figures.popularity):,} clicked, {manifest['listed']:,} listed"
+    if readers := np.count_nonzero(np.bincount(figures.clicks.reader)[1:]):
+        yield "Readers", f"{readers:,}"
+    for name in ("impressions", "history", "feedback"):
+        if manifest.get(name):
+            yield name.capitalize(), f"{manifest[name]:,} rows"
+    days = np.ptp(starts) / 86_400_000
+    yield "Period", f"sessions start from {spelt(starts.min())} to {spelt(starts.max())} ({days:.1f} days)"
+    for kind in ("logged", "derived", "absent"):
+        if names := [name for name, state in manifest["signals"].items() if state == kind]:
+            yield "Signals", f"{kind}: {', '.join(names)}"
+    for key in ("dropped", "repaired"):
+        for reason, count in manifest.get(key, {}).items():
+            yield key.capitalize(), f"{count:,}: {reason.replace('_', ' ')}"
+
+    for split in figures.splits:
+        found = f"{split.cold_share:.1%} of {split.cases:,} test cases ({split.candidates:,} candidates)"
+        yield "Cold share", f"{split.protocol}, fold {split.fold}: {split.problem or found}"
+    if len(figures.ages):
+        low, median, high = np.quantile(figures.ages, [0.1, 0.5, 0.9])
+        fresh = (figures.ages < 24).mean()
+        yield "Age at click", f"median {median:.1f} h, 10% to 90%: {low:.1f} to {high:.1f} h; {fresh:.1%} under a day"
+    else:
+        yield "Age at click", "needs publish times"
+    top = f"the top 1% of articles take {figures.top_share(0.01):.1%} of clicks"
+    yield "Long tail", f"{top}, the top 20% take {figures.top_share(0.2):.1%}; Gini {figures.gini:.3f}"
+    if figures.same_category:
+        yield "Same category", "{:.1%} of adjacent clicks, against {:.1%} by chance".format(*figures.same_category)
+    else:
+        yield "Same category", "needs categories"
+    if overlap := figures.negative_overlap:
+        yield "Negatives", f"Jaccard index of {NEGATIVES} draws with the articles really skipped:"
+        yield "Negatives", f"{overlap['window']:.4f} from a window of {WINDOW}, {overlap['uniform']:.4f} at random"
+    else:
+        yield "Negatives", "their overlap with real skips needs shown lists"
