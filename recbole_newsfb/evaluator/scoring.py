@@ -27,7 +27,7 @@ class Scorer:
         self.size = dataset.item_num
         self.transform = construct_transform(dataset.config)
         self.factorised = factorise(model) if dataset.config["fast_path"] else None
-        self.vectors = self.factorised.vectors() if self.factorised else None
+        self.vectors = self.factorised.vectors()[: self.size] if self.factorised else None
         self.sorts = type(model).full_sort_predict is not AbstractRecommender.full_sort_predict
         self.rows = max(LEAST_ROWS, (GPU_SCORES if self.device.type == "cuda" else CPU_SCORES) // self.size)
 
@@ -43,6 +43,8 @@ class Scorer:
             some = slice(start, start + self.rows)
             if self.vectors is not None and queries is not None:
                 scores = product(queries[some], self.vectors.T)
+                if hasattr(self.model, "withhold"):
+                    self.model.withhold(scores, torch.arange(self.size, device=self.device), take(batch, some))
             else:
                 scores = self._everything(take(batch, some))
             if high - low == len(scores):

@@ -40,6 +40,10 @@ class NextClickRecommender(SequentialRecommender):
         """Whatever the model adds to the cross-entropy."""
         return 0.0
 
+    def withhold(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
+        """Lower, in place, the [B, C] scores of those items that the model would never recommend."""
+        return scores
+
     def all_item_vectors(self) -> Tensor:
         return self.item_vectors(torch.arange(self.n_items, device=self.device))
 
@@ -62,10 +66,13 @@ class NextClickRecommender(SequentialRecommender):
         return F.softplus(torch.cat([-logits[:, :1], logits[:, 1:]], dim=1))[real].mean()
 
     def predict(self, interaction: Any) -> Tensor:
-        return (self.encode(interaction) * self.item_vectors(interaction[self.ITEM_ID])).sum(dim=-1)
+        items = interaction[self.ITEM_ID][:, None]
+        scores = (self.encode(interaction)[:, None] * self.item_vectors(items)).sum(dim=-1)
+        return self.withhold(scores, items, interaction).squeeze(1)
 
     def full_sort_predict(self, interaction: Any) -> Tensor:
-        return self.encode(interaction) @ self.all_item_vectors().T
+        scores = self.encode(interaction) @ self.all_item_vectors().T
+        return self.withhold(scores, torch.arange(self.n_items, device=scores.device), interaction)
 
 
 class ArticleContent(nn.Module):

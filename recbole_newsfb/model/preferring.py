@@ -55,5 +55,8 @@ class TailPreferring(NextClickRecommender):
         for_head, for_tail = query.chunk(2, dim=-1)
         return self.parts.extra_loss(for_head + for_tail, interaction)  # the base's own query
 
+    def withhold(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
+        return self.base.withhold(scores, items, interaction) if hasattr(self.base, "withhold") else scores
+
     def _base_vectors(self, items: Tensor) -> Tensor:
         return self.parts.vectors(items.flatten()).unflatten(0, items.shape)

@@ -5,6 +5,7 @@ use_ids: True                   # (bool) Give each article an embedding of its o
 use_reading_time: True          # (bool) Positive feedback: how long each article was read.
 use_click_time: True            # (bool) Neutral feedback: the weekday and hour of each click.
 use_publish_time: True          # (bool) Neutral feedback: when each article was published.
+use_article_age: True           # (bool) With it, how old a candidate is at the request. Not in the paper.
 use_negative_loss: True         # (bool) Negative feedback: push away the articles passed over.
 negative_weight: 0.01           # (float) The weight of the negative loss.
 negative_count: 20              # (int) Negatives for each example.

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..news_age import ArticleAge
 from ..news_recommender import (
     ArticleContent,
     NextClickRecommender,
@@ -24,6 +25,7 @@ from ..news_recommender import (
 # Row 0 is an unknown time. Then come 12 months, 31 days, 7 weekdays, 24 hours and 60 minutes.
 CALENDAR_OFFSETS = (0, 12, 43, 50, 74)
 CALENDAR_ROWS = 135
+LOWEST = -1e4
 READING_TIME_ROWS = 12  # unknown, then floor(log2(seconds)) from 0 to 10
 
 
@@ -38,9 +40,11 @@ class CARFeedback(NextClickRecommender):
     - An unknown reading time or calendar field has a row of its own.
     - Content is the dataset's vectors, joined by learned ones for the category and the length.
     - Articles that were not yet out take no part in the softmax.
+    - Publish time also gives the candidate's age at the request (`use_article_age`), and an article that is
+      not yet published ranks last. The paper's calendar rows are untrained for the day being tested.
     """
 
-    inputs: tuple[str, ...] = ("reading_time_list", "click_calendar_list")
+    inputs: tuple[str, ...] = ("reading_time_list", "click_calendar_list", "request_time")
     publish_rows: Tensor
 
     def __init__(self, config: Any, dataset: Any) -> None:
@@ -52,6 +56,7 @@ class CARFeedback(NextClickRecommender):
         self.use_reading_time = config["use_reading_time"] and has_signal(dataset, "dwell")
         self.use_click_time = config["use_click_time"] and news
         self.use_publish_time = config["use_publish_time"] and published is not None
+        self.use_article_age = self.use_publish_time and config["use_article_age"]
         self.negative_weight = config["negative_weight"] if config["use_negative_loss"] and news else 0
         report_missing(
             self,
@@ -87,6 +92,8 @@ class CARFeedback(NextClickRecommender):
             self.attend_publish = nn.Linear(5 * time_size + self.content.size, size)
             self.publish_score = nn.Linear(size, 1, bias=False)
             self.publish_output = self._output_layer(5 * time_size, config["output_layers"])
+        if self.use_article_age:
+            self.age = ArticleAge(article_feature(dataset, "published"), width)
         for module in self.modules():
             if isinstance(module, (nn.Embedding, nn.Linear)):
                 nn.init.normal_(module.weight, std=0.002 if isinstance(module, nn.Embedding) else 0.05)
@@ -107,7 +114,7 @@ class CARFeedback(NextClickRecommender):
 
     def item_vectors(self, items: Tensor) -> Tensor:
         parts = [self.article(items)] + ([self.publish_time(items)] if self.use_publish_time else [])
-        return torch.cat(parts, dim=-1)
+        return torch.cat(parts + ([self.age.of_articles(items)] if self.use_article_age else []), dim=-1)
 
     def encode(self, interaction: Any) -> Tensor:
         items = interaction[self.ITEM_SEQ]
@@ -133,7 +140,15 @@ class CARFeedback(NextClickRecommender):
         content = articles[..., self.item_embedding.embedding_dim :]
         hidden = self.attend_publish(torch.cat([published, content], dim=-1))
         weights = masked_softmax(self.publish_score(hidden.sigmoid()).squeeze(-1), real)
-        return torch.cat([summary, self.publish_output((weights[..., None] * published).sum(dim=1))], dim=-1)
+        parts = [summary, self.publish_output((weights[..., None] * published).sum(dim=1))]
+        if self.use_article_age:
+            parts.append(self.age(summary, interaction["request_time"]))
+        return torch.cat(parts, dim=-1)
+
+    def withhold(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
+        if self.use_article_age:
+            scores.masked_fill_(self.age.unpublished(items, interaction["request_time"][:, None]), LOWEST)
+        return scores
 
     def extra_loss(self, query: Tensor, interaction: Any) -> Tensor | float:
         """Eq. 16: the session's summary should be unlike the articles that the reader passed over."""

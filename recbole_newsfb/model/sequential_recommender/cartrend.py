@@ -91,7 +91,7 @@ class CARTrend(SequentialRecommender):
     """
 
     input_type = InputType.POINTWISE
-    inputs = (*CARFeedback.inputs, "request_time", "context", "reader_key")
+    inputs = (*CARFeedback.inputs, "context", "reader_key")
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
