@@ -13,6 +13,7 @@ COMMANDS = [
     "models",
     "benchmark",
     "recommend",
+    "upstream",
 ]
 
 

@@ -9,10 +9,11 @@ def install() -> None:
 
     compat.install()  # first: the rest cannot be imported without it
 
-    from recbole_newsfb.host import config, hooks, preference, tuning, zoo
+    from recbole_newsfb.host import adapters, config, hooks, preference, tuning, zoo
 
     zoo.install()
     config.install()
     hooks.install()
     tuning.install()
     preference.install()
+    adapters.install()

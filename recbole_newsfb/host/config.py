@@ -12,9 +12,10 @@ from recbole.utils import InputType, ModelType
 
 from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.host import checks, datasets, zoo
+from recbole_newsfb.host import checks, datasets, needs, zoo
 from recbole_newsfb.host.patching import around
 from recbole_newsfb.host.settings import DEFAULTS, parse_value, read_settings
+from recbole_newsfb.trainer import ranks
 
 ONE_NEGATIVE = {"distribution": "uniform", "sample_num": 1}
 
@@ -33,6 +34,7 @@ def install() -> None:
     around(Config, "_load_internal_config_dict")(_add_defaults)
     around(Config, "_set_default_parameters")(_check_and_complete)
     around(Config, "_init_device")(_choose_device)
+    Config.__setstate__ = _unpickle
 
 
 def _find_model(original: Callable, config: Config, model: Any, dataset: Any) -> Any:
@@ -70,6 +72,7 @@ def _add_defaults(original: Callable, config: Config, model: str, model_class: A
         defaults |= datasets.protocol_settings(own, dataset, protocol)
         if model_class.type == ModelType.CONTEXT:
             defaults["train_neg_sample_args"] = dict(ONE_NEGATIVE)
+        defaults |= needs.needs_of(model_class).settings
     else:
         defaults |= own
     of_model |= of_model.pop("protocols", {}).get(protocol, {})
@@ -98,6 +101,7 @@ def _check_and_complete(original: Callable, config: Config) -> None:
     if isinstance(settings["topk"], tuple):
         settings["topk"] = list(settings["topk"])
     checks.check_values(settings, defaults)
+    needs.check_needs(config.model_class, config.folder, under_protocol(config))
     checks.check_model(settings, config.model_class)
     settings["topk"] = topk = settings["topk"] if isinstance(settings["topk"], list) else [settings["topk"]]
     if "valid_metric" not in given and (under_protocol(config) or "topk" in given or "metrics" in given):
@@ -114,6 +118,12 @@ def _check_and_complete(original: Callable, config: Config) -> None:
     elif settings["track"] != "frozen" or settings["export_dir"]:
         raise InputError("The live track and export_dir need a protocol. Add --protocol=news.")
     original(config)
+
+
+def _unpickle(config: Config, state: dict[str, Any]) -> None:
+    """A checkpoint of several processes, loaded by one, must not rank only the first one's share of the cases."""
+    vars(config).update(state)
+    config.final_config_dict.update(ranks.place())
 
 
 def _choose_device(original: Callable, config: Config) -> None:
@@ -140,10 +150,7 @@ def _choose_device(original: Callable, config: Config) -> None:
         torch.cuda.set_device(settings["device"])
     if spread:
         torch.set_num_threads(max(1, torch.get_num_threads() // settings["nproc"]))
-        address = f"tcp://{settings['ip']}:{settings['port']}"
-        torch.distributed.init_process_group(
-            "nccl" if gpus else "gloo", address, rank=settings["rank"], world_size=settings["ranks"]
-        )
+        ranks.join(settings, "nccl" if gpus else "gloo")
         if settings["rank"]:
             settings |= {"state": "error", "show_progress": False}
     return None

@@ -30,6 +30,7 @@ under_a_protocol:
   user: last_article
   use_context: True
   batches: requests
+  pairs_per_user: ~
   negatives: uniform
   negative_window: 300
   negative_count: 0
@@ -71,6 +72,8 @@ ranges:
   train_fraction: [0.000001, 1]
   head_share: [0, 1]
   sample_cases: [1, ~]
+  pairs_per_user: [1, ~]
+  pretrain_epochs: [0, ~]
   softmax_samples: [1, ~]
   negative_window: [1, ~]
   negative_count: [0, ~]

@@ -14,15 +14,17 @@ from unittest.mock import MagicMock
 import recbole.data.utils
 import recbole.quick_start
 import recbole.trainer.trainer
-import torch
 from recbole.config import Config
 from recbole.data.dataset import Dataset
+from recbole.model.abstract_recommender import AbstractRecommender
 from recbole.trainer import Trainer
 
 from recbole_newsfb.data.dataset import CatalogueDataset, NewsDataset
 from recbole_newsfb.data.loader import NewsLoader, training_loader
 from recbole_newsfb.host.config import under_protocol
+from recbole_newsfb.host.needs import fit_to_dataset
 from recbole_newsfb.host.patching import around
+from recbole_newsfb.host.run import run_process
 from recbole_newsfb.trainer.epochs import EpochTrainer
 from recbole_newsfb.trainer.protocol import ProtocolTrainer
 from recbole_newsfb.trainer.results import RecordingTrainer
@@ -36,7 +38,10 @@ def install() -> None:
 
     @around(recbole.data.utils, "create_samplers")
     def create_samplers(original: Callable, config: Config, *datasets: Any) -> Any:
-        return (None, None, None) if under_protocol(config) else original(config, *datasets)
+        if not under_protocol(config):
+            return original(config, *datasets)
+        fit_to_dataset(config, datasets[0])  # the last step before a model is built
+        return None, None, None
 
     @around(recbole.data.utils, "get_dataloader")
     def get_dataloader(original: Callable, config: Config, phase: str) -> Any:
@@ -51,25 +56,17 @@ def install() -> None:
         skip = isinstance(dataset, NewsDataset) or type(model).__name__.endswith("CPR")
         return "not counted" if skip else original(model, dataset, *rest)
 
+    @around(AbstractRecommender, "other_parameter")
+    def other_parameter(original: Callable, model: Any) -> dict:
+        """Some layers keep their dataset, so that every checkpoint would hold all clicks. Their weights are saved."""
+        parts = original(model).items()
+        return {name: part for name, part in parts if not isinstance(getattr(part, "dataset", 0), CatalogueDataset)}
+
     @around(recbole.trainer.trainer, "get_tensorboard")
     def get_tensorboard(original: Callable, logger: Any) -> Any:
         """RecBole has no switch for the folder that this makes."""
         config = sys._getframe(2).f_locals["config"]
         return MagicMock() if config["log_tensorboard"] is False else original(logger)
-
-
-def run_process(rank: int, model: str, dataset: str, files: list[str] | None, options: dict[str, Any]) -> None:
-    """One of the processes that RecBole's `run` spawns. It starts afresh, and so must register us again."""
-    from recbole_newsfb.host import install
-
-    install()
-    sys.argv = sys.argv[:1]
-    settings = {**options["config_dict"], "local_rank": rank}
-    try:
-        recbole.quick_start.run_recbole(model, dataset, files, settings, queue=options["queue"])
-    finally:
-        if torch.distributed.is_initialized():
-            torch.distributed.destroy_process_group()
 
 
 def _new_dataset(kind: type, config: Any = None, *rest: Any) -> Any:

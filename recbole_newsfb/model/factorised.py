@@ -84,9 +84,9 @@ def recipe_of(kind: type) -> Recipe | None:
     if issubclass(kind, NextClickRecommender):
         plain = ("calculate_loss", "full_sort_predict")
         return OURS if all(getattr(kind, name) is getattr(NextClickRecommender, name) for name in plain) else None
-    return RECIPES.get(kind.__name__) if kind.__module__.startswith("recbole.") else None
+    return RECIPES.get(kind.__name__) if kind.__module__.startswith(("recbole.", "recbole_newsfb.")) else None
 
 
 def factorise(model: Any) -> Factorised | None:
     recipe = recipe_of(type(model))
-    return Factorised(model, recipe) if recipe else None
+    return Factorised(model, recipe) if recipe and getattr(model, "train_stage", None) != "pretrain" else None

@@ -44,6 +44,11 @@ def _shan(model: Any, batch: Interaction) -> Tensor:
     return model.forward(batch[model.INVERSE_ITEM_SEQ if model.training else model.ITEM_SEQ], batch[model.USER_ID])
 
 
+def _s3rec(model: Any, batch: Interaction) -> Tensor:
+    states = model.forward(batch[model.ITEM_SEQ], bidirectional=False)
+    return model.gather_indexes(states, batch[model.ITEM_SEQ_LEN] - 1)
+
+
 def _caser_penalty(model: Any, query: Tensor, batch: Interaction) -> Tensor:
     layers = (model.user_embedding, model.item_embedding, model.conv_v, model.fc1, model.fc2)
     return model.reg_weight * model.reg_loss([layer.weight for layer in layers]) + model.reg_loss_conv_h()
@@ -104,6 +109,7 @@ RECIPES = {
     "NARM": Recipe(True),
     "NextItNet": Recipe(False, _forward("ITEM_SEQ"), extra_loss=_nextitnet_penalty),
     "NPE": Recipe(False, _forward("ITEM_SEQ", "USER_ID"), lambda model, items: _embedding(model, items).relu()),
+    "S3Rec": Recipe(True, _s3rec),
     "SASRec": Recipe(True),
     "SASRecF": Recipe(True),
     "SHAN": Recipe(False, _shan, extra_loss=_shan_penalty),

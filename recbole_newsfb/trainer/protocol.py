@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ class ProtocolTrainer(Trainer):
         self.best: tuple[float, int, dict] | None = None  # score, epochs and state
         self.epochs_done = 0
         self.fitted = False
+        ranks.check_alike(config.final_config_dict)
         ranks.share_state(model)
         if self.learns and config["softmax"] == "sampled" and self.softmax is None:
             self.logger.warning(f"{config['model']} cannot take softmax: sampled, and keeps its own loss.")
@@ -47,6 +49,8 @@ class ProtocolTrainer(Trainer):
         callback_fn: Any = None,
     ) -> Any:
         saved = saved and self.config["rank"] == 0
+        if self.start_epoch == 0:
+            self._pretrain(train_data, show_progress)
         result = super().fit(train_data, valid_data, verbose, saved, show_progress, callback_fn)
         epochs = self.epochs_done
         if self.best:
@@ -97,6 +101,16 @@ class ProtocolTrainer(Trainer):
             self.best = (gain, self.epochs_done, self._state())
         return score, result
 
+    def _pretrain(self, train_data: Any, show_progress: bool) -> None:
+        """Take a model that learns in stages through all but the last."""
+        for stage, following in pairwise(getattr(self.model, "stages", ())):
+            self.model.enter(stage)
+            for epoch in range(self.config["pretrain_epochs"]):
+                loss = super()._train_epoch(train_data, epoch, show_progress=show_progress)
+                self.logger.info(f"{stage} epoch {epoch}: loss {loss:.4f}")
+            self.optimizer.state.clear()
+            self.model.enter(following)
+
     def _catch_up(self, trained: NewsDataset, epochs: int, show_progress: bool) -> None:
         """Learn the validation period too, in as many passes as the rest got."""
         cut = trained.fold.period.cut
@@ -139,6 +153,8 @@ class ProtocolTrainer(Trainer):
             learned = start
             for turn in np.unique(turns):
                 now = start + turn * period
+                if getattr(self.model, "built_from_clicks", config["MODEL_TYPE"] == ModelType.GENERAL):
+                    self._rebuild(dataset.training(-NEVER, now))
                 self._learn(dataset.training(learned, now), config["update_epochs"])
                 learned = now
                 yield from rank_cases(self.model, dataset, mine[turns[mine] == turn], progress)
@@ -161,12 +177,13 @@ class ProtocolTrainer(Trainer):
     @contextmanager
     def _borrowed(self) -> Iterator[None]:
         """Undo the live updates afterwards, so that training and later tests start from where they were."""
-        state, epochs = self._state(), self.epochs_done
+        state, epochs, built = self._state(), self.epochs_done, dict(vars(self.model))
         try:
             with torch.random.fork_rng():
                 torch.manual_seed(self.config["seed"] + self.config["rank"])
                 yield
         finally:
+            vars(self.model).update(built)
             self._restore(state)
             self.epochs_done = epochs
 
@@ -178,6 +195,6 @@ class ProtocolTrainer(Trainer):
         self.model.load_state_dict(state["state_dict"])
         self.optimizer.load_state_dict(copy.deepcopy(state["optimizer"]))
         # Such models cache their scores in these, and clear them only when they train.
-        for name in ("restore_user_e", "restore_item_e"):
+        for name in ("restore_user_e", "restore_item_e", "i_embedding"):
             if hasattr(self.model, name):
                 setattr(self.model, name, None)

@@ -1,0 +1,204 @@
+"""Thin subclasses of the few RecBole models that cannot do our task as they are.
+
+Each takes its base's place as that is constructed, and only under a protocol. docs/zoo.md lists the departures.
+"""
+
+import copy
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+import torch
+from recbole.data.interaction import Interaction
+from recbole.data.transform import MaskItemSequence
+from recbole.model import general_recommender as general
+from recbole.model import sequential_recommender as sequential
+from recbole.model.abstract_recommender import AbstractRecommender
+from recbole.model.context_aware_recommender import kd_dagfm
+from recbole.model.loss import BPRLoss
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from recbole_newsfb.host.config import under_protocol
+from recbole_newsfb.host.patching import around
+
+
+def _changed(config: Any, **settings: Any) -> Any:
+    config = copy.copy(config)
+    config.final_config_dict = config.final_config_dict | settings
+    return config
+
+
+def _with(batch: Interaction, fields: dict[str, Tensor]) -> Interaction:
+    return Interaction({**batch.interaction, **fields})
+
+
+class BERT4Rec(sequential.BERT4Rec):
+    """RecBole's never trains on a session's last click and drops its first to rank: a short session leaves nothing."""
+
+    def __init__(self, config: Any, dataset: Any) -> None:
+        self.masking, self.dataset = MaskItemSequence(config), dataset
+        super().__init__(config, dataset)
+
+    def calculate_loss(self, interaction: Interaction) -> Tensor:
+        items, lengths = interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN]
+        whole = F.pad(items, (0, 1)).scatter(1, lengths[:, None], interaction[self.POS_ITEM_ID][:, None])
+        whole = torch.where(whole[:, -1:] > 0, whole[:, 1:], whole[:, :-1])
+        batch = Interaction({self.ITEM_SEQ: whole, self.ITEM_SEQ_LEN: (lengths + 1).clamp(max=items.shape[1])})
+        masked = self.masking(self.dataset, batch)
+        if not masked[self.MASK_INDEX].any():  # its loss would be 0 / 0
+            masked = self.masking._append_mask_last(batch, self.n_items, items.device)
+        return super().calculate_loss(masked)
+
+    def predict(self, interaction: Interaction) -> Tensor:
+        return super().predict(self._with_spare_click(interaction))
+
+    def full_sort_predict(self, interaction: Interaction) -> Tensor:
+        return super().full_sort_predict(self._with_spare_click(interaction))
+
+    def _with_spare_click(self, batch: Interaction) -> Interaction:
+        items, lengths = batch[self.ITEM_SEQ], batch[self.ITEM_SEQ_LEN]
+        room = lengths < items.shape[1]
+        items = torch.where(room[:, None], items.roll(1, dims=1), items)
+        return _with(batch, {self.ITEM_SEQ: items, self.ITEM_SEQ_LEN: lengths + room})
+
+
+class DIEN(sequential.DIEN):
+    """Its own dataset class would give each click a negative. Here they are drawn from the articles out."""
+
+    def forward(self, *fields: Tensor) -> tuple[Tensor, Tensor]:
+        scores, auxiliary_loss = super().forward(*fields)
+        return scores, auxiliary_loss.nan_to_num()  # a mean over nothing, where every list has one click
+
+    def calculate_loss(self, interaction: Interaction) -> Tensor:
+        items = interaction[self.ITEM_SEQ]
+        drawn = 1 + (torch.rand(items.shape, device=items.device) * interaction["last_out"][:, None]).long()
+        return super().calculate_loss(_with(interaction, {self.NEG_ITEM_SEQ: drawn * (items > 0)}))
+
+    def predict(self, interaction: Interaction) -> Tensor:
+        """The negatives play no part in a score."""
+        return super().predict(_with(interaction, {self.NEG_ITEM_SEQ: interaction[self.ITEM_SEQ]}))
+
+
+class _Examples:
+    """A dataset's lists, all at once, as RecBole's own Dataset holds them."""
+
+    def __init__(self, dataset: Any) -> None:
+        self.dataset = dataset
+
+    @cached_property
+    def inter_feat(self) -> Interaction:
+        return self.dataset[:]
+
+
+class FEARec(sequential.FEARec):
+    """It pairs each example with another of the same target, and RecBole finds them in quadratic time."""
+
+    built_from_clicks = True
+
+    def __init__(self, config: Any, dataset: Any) -> None:
+        with redirect_stdout(None):  # each layer prints its frequencies
+            super().__init__(config, dataset)
+        self.dataset = _Examples(dataset)
+
+    def get_same_item_index(self, dataset: Any) -> dict:
+        targets = pd.Series(dataset.inter_feat[self.ITEM_ID].numpy())
+        return targets.groupby(targets).indices
+
+
+class _Reranking(AbstractRecommender):
+    """The CPR models rerank their best 100 articles, also where there are fewer."""
+
+    def __init__(self, config: Any, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        self.reranker_CAN_NUM: list[int] = [min(size, self.n_items) for size in self.reranker_CAN_NUM]
+
+
+class NCL(general.NCL):
+    """Its trainer finds clusters only inside `fit`, and asks for 1,000 however few articles there are."""
+
+    def train(self, mode: bool = True) -> Any:
+        if mode and self.user_centroids is None:
+            self.e_step()
+        return super().train(mode)
+
+    def e_step(self) -> None:
+        self.k: int = min(self.k, self.n_users, self.n_items)
+        super().e_step()
+
+
+class Random(general.Random):
+    """RecBole's gives every row of a batch the same list."""
+
+    def full_sort_predict(self, interaction: Interaction) -> Tensor:
+        return torch.rand((len(interaction), self.n_items), device=self.device)
+
+
+class _Staged(AbstractRecommender):
+    """RecBole takes a run and a checkpoint for each stage. With the stage `all`, the trainer goes through them."""
+
+    stage_key: str
+    stages: tuple[str, ...]
+
+    def __init__(self, config: Any, dataset: Any) -> None:
+        super().__init__(_changed(config, **{self.stage_key: self.stages[0]}), dataset)
+        self.enter(self.stages[-1])
+
+    def enter(self, stage: str) -> None:
+        setattr(self, self.stage_key, stage)
+
+
+class S3Rec(_Staged, sequential.S3Rec):
+    stage_key, stages = "train_stage", ("pretrain", "finetune")
+
+    def enter(self, stage: str) -> None:
+        super().enter(stage)
+        finetuning = nn.CrossEntropyLoss() if self.loss_type == "CE" else BPRLoss()
+        self.loss_fct = nn.BCEWithLogitsLoss(reduction="none") if stage == "pretrain" else finetuning
+
+
+class RaCT(_Staged, general.RaCT):
+    stage_key, stages = "train_stage", ("actor_pretrain", "critic_pretrain", "finetune")
+
+    def __init__(self, config: Any, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        self.metrics_k: int = min(self.metrics_k, self.n_items)
+
+    def enter(self, stage: str) -> None:
+        super().enter(stage)
+        self.requires_grad_(stage != "critic_pretrain")
+        self.critic_net.requires_grad_(stage == "critic_pretrain")
+
+
+class KD_DAGFM(_Staged, kd_dagfm.KD_DAGFM):
+    stage_key, stages = "phase", ("teacher_training", "distillation", "finetuning")
+
+
+ADAPTERS: dict[type, type] = {
+    kind.__bases__[-1]: kind for kind in (BERT4Rec, DIEN, FEARec, NCL, Random, S3Rec, RaCT, KD_DAGFM)
+}
+for _name in ("GRU4RecCPR", "SASRecCPR"):
+    if _base := getattr(sequential, _name, None):  # RecBole 1.2.0 has neither
+        ADAPTERS[_base] = type(_name, (_Reranking, _base), {})
+
+
+def install() -> None:
+    for base in ADAPTERS:
+        base.__new__ = _new_model  # type: ignore[method-assign,assignment]
+
+    @around(general.NCEPLRec, "__init__")
+    def init(original: Callable, model: Any, config: Any, dataset: Any) -> None:
+        """Its `rank` is that of a matrix, and we have put the process's in its place."""
+        rank = (config.internal_config_dict | config.external_config_dict)["rank"]
+        original(model, _changed(config, rank=rank), dataset)
+
+
+def _new_model(kind: type, config: Any = None, *rest: Any, **options: Any) -> Any:
+    model = AbstractRecommender.__new__(kind, config, *rest, **options)
+    adapter: Any = ADAPTERS.get(type(model))
+    if adapter is None or config is None or not under_protocol(config):
+        return model
+    one_stage = issubclass(adapter, _Staged) and config[adapter.stage_key] != "all"
+    return model if one_stage else object.__new__(adapter)

@@ -1,0 +1,23 @@
+"""The table that `newsfb models` prints."""
+
+from typing import Any
+
+from recbole_newsfb.errors import InputError
+from recbole_newsfb.host.needs import needs_of
+from recbole_newsfb.host.zoo import find_model, model_names
+from recbole_newsfb.model.factorised import recipe_of
+
+
+def model_table() -> list[tuple[str, str, str, str, str]]:
+    """Name, origin, family, whether it takes the fast path, and needs. Ours come first."""
+    return sorted(map(_row, model_names()), key=lambda row: (row[1] == "RecBole", row[2]))
+
+
+def _row(name: str) -> tuple[str, str, str, str, str]:
+    try:
+        model: Any = find_model(name)
+    except InputError as error:  # it cannot even be imported
+        return name, "RecBole", "other", "no", str(error).removeprefix(f"{name} needs ").partition(".")[0]
+    origin = "RecBole" if model.__module__.startswith("recbole.") else "newsfb"
+    family = model.__module__.split(".")[2].removesuffix("_recommender").replace("_", "-")
+    return name, origin, family, "yes" if recipe_of(model) else "no", str(needs_of(model))

@@ -1,0 +1,67 @@
+"""What each of RecBole's models needs, from zoo.yaml, and refusing in one line those that cannot have it."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+from recbole.utils import ModelType
+
+from recbole_newsfb.data.dataset import ITEM_TOKENS, NewsDataset
+from recbole_newsfb.errors import InputError
+from recbole_newsfb.host.settings import read_settings
+
+TABLE = read_settings(Path(__file__).with_name("zoo.yaml"))
+FAMILIES_LACK = {ModelType.KNOWLEDGE: "a knowledge graph", ModelType.DECISIONTREE: "a table of labelled rows"}
+
+
+class Needs(NamedTuple):
+    settings: dict[str, Any] = {}
+    package: str | None = None
+    features: str | None = None
+    cell_bytes: int = 0
+    lacks: str | None = None
+
+    def __str__(self) -> str:
+        needs = [
+            self.lacks and f"{self.lacks} (protocol recbole only)",
+            self.package and f"the package {self.package}",
+            self.features and "categories",
+            self.cell_bytes and "memory for articles x articles",
+        ]
+        return ", ".join(need for need in needs if need)
+
+
+def needs_of(model: Any) -> Needs:
+    """A user's subclass needs what its base does."""
+    name = next(kind.__name__ for kind in model.__mro__ if kind.__module__.startswith("recbole."))
+    return Needs(**{"lacks": FAMILIES_LACK.get(model.type), **TABLE.get(name, {})})
+
+
+def check_needs(model: Any, folder: Path, under_protocol: bool) -> None:
+    needs, name = needs_of(model), model.__name__
+    if needs.package and not find_spec(needs.package):
+        raise InputError(f"{name} needs the package '{needs.package}'. Install it.")
+    if needs.lacks and under_protocol:
+        raise InputError(f"{name} needs {needs.lacks}, which no protocol gives. Use --protocol=recbole on such data.")
+    if needs.lacks and model.type == ModelType.SEQUENTIAL and not any(folder.glob("*.ent*")):
+        raise InputError(f"{name} needs vectors of a knowledge graph's entities. Add {folder.name}.ent to the data.")
+
+
+def fit_to_dataset(config: Any, dataset: NewsDataset) -> None:
+    """Give a model the features that there are, and stop one that would run out of memory."""
+    needs, name = needs_of(config.model_class), config["model"]
+    if key := needs.features:
+        present = [feature for feature in ITEM_TOKENS if feature in dataset.item_feat]
+        if "category" not in present:
+            raise InputError(f"{name} needs categories, and '{config['dataset']}' has none. Choose another model.")
+        if key not in config.external_config_dict:
+            config[key] = present if isinstance(config[key], list) else "category"
+        elif not set(config[key] if isinstance(config[key], list) else [config[key]]) <= set(present):
+            raise InputError(f"{key} cannot be {config[key]!r}. Choose from: {', '.join(present)}.")
+    size = needs.cell_bytes * dataset.item_num * dataset.item_num
+    if size > (free := psutil.virtual_memory().available):
+        raise InputError(
+            f"{name} needs about {size / 1e9:,.0f} GB for {dataset.item_num - 1:,} articles, and {free / 1e9:,.0f} GB "
+            "are free. Use --candidates=clicked with a shorter train_period, or another model."
+        )
