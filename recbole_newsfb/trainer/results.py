@@ -13,6 +13,7 @@ from recbole.trainer import Trainer
 from recbole_newsfb import __version__
 from recbole_newsfb.evaluator.news_collector import NewsCollector
 from recbole_newsfb.files import whole_file
+from recbole_newsfb.trainer.export import check_export, export
 
 RESULT_FORMAT = 1
 
@@ -30,10 +31,12 @@ class RecordingTrainer(Trainer):
         # RecBole names checkpoints by the second, so that runs side by side overwrite each other's.
         self.saved_model_file = self.saved_model_file.replace(".pth", f"-{uuid4().hex[:6]}.pth")
 
-    def fit(self, *args: Any, **options: Any) -> Any:
+    def fit(self, train_data: Any, *args: Any, **options: Any) -> Any:
+        if self.config["export_dir"]:
+            check_export(self.model, train_data.dataset)
         start, self.fitting = perf_counter(), True
         try:
-            return super().fit(*args, **options)
+            return super().fit(train_data, *args, **options)
         finally:
             self.seconds["fit"], self.fitting = perf_counter() - start, False
 
@@ -92,6 +95,9 @@ class RecordingTrainer(Trainer):
         if config["result_file"]:
             with whole_file(config["result_file"]) as draft:
                 draft.write_text(json.dumps(self.result, indent=2, default=str) + "\n", encoding="utf-8")
+        if config["export_dir"]:
+            export(self.model, self.outcome.dataset)
+            self.logger.info(f"Exported the model to {config['export_dir']}")
         if config["protocol"] == "impression" and (config["prediction_file"] or not self.result["test"]):
             path = Path(config["prediction_file"] or "prediction.txt")
             self.outcome.write_predictions(path)

@@ -12,6 +12,7 @@ class Pop(CountingRecommender):
     """Replaces RecBole's Pop, which counts an item once for each batch and counts sampled negatives too."""
 
     counts: Tensor
+    ignores_session = True
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)

@@ -35,6 +35,7 @@ class RecentPop(CountingRecommender):
     """Clicks in the `window` before the request. On the frozen track, the window ends with the training data."""
 
     inputs = ("request_time",)
+    ignores_session = True
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
@@ -68,9 +69,14 @@ def _scores(state: Window, waiting: Stream, cursor: np.ndarray, times: np.ndarra
     ring, scores = state.ring, np.empty((len(times), len(state.counts)), np.float32)
     for row, time in enumerate(times):
         _count_until(state, waiting, cursor, time)
-        end = time if live else click_at(ring, ring.count[0])["time"]
-        while state.gone[0] < ring.count[0] and click_at(ring, state.gone[0] + 1)["time"] < end - span:
+        latest = click_at(ring, ring.count[0])["time"]
+        while state.gone[0] < ring.count[0] and click_at(ring, state.gone[0] + 1)["time"] < latest - span:
             _forget_oldest(state)
         for item, count in enumerate(state.counts):
             scores[row, item] = count
+        # Only a click moves the state on, so that a request far ahead leaves later answers as they were.
+        number = state.gone[0] + 1
+        while live and number <= ring.count[0] and click_at(ring, number)["time"] < time - span:
+            scores[row, click_at(ring, number)["item"]] -= 1
+            number += 1
     return scores

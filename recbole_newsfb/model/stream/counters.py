@@ -15,6 +15,7 @@ class Counters:
 
     So a request never sees its future, however much has been observed, as long as requests come in time order.
     A kernel takes `state`, `waiting` and `cursor`, and calls its `count_until` before each request.
+    Nothing else that it does may change the state.
     """
 
     def __init__(self, n_items: int, context_sizes: list[int], capacity: int) -> None:
@@ -35,9 +36,12 @@ class Counters:
         counters._empty()
         return counters
 
+    def uncounted(self) -> Stream:
+        return _rows(self.waiting, self.cursor[0])
+
     def observe(self, clicks: Stream) -> None:
         clicks = Stream(*(np.ascontiguousarray(new, old.dtype) for new, old in zip(clicks, self.waiting, strict=True)))
-        parts = [part for part in (_rows(self.waiting, self.cursor[0]), clicks) if len(part.time)] or [clicks]
+        parts = [part for part in (self.uncounted(), clicks) if len(part.time)] or [clicks]
         if len(parts) > 1:
             lengths = np.concatenate([np.diff(part.skip_offsets) for part in parts])
             columns = [np.concatenate(column) for column in zip(*parts, strict=True)]

@@ -1,0 +1,107 @@
+"""Recommend articles for one session, or for a file of them, from an exported model.
+
+examples:
+  run_recbole --model=CARTrend --dataset=demo --track=live --export_dir=saved/demo
+  newsfb recommend saved/demo --session 11,42
+  newsfb recommend saved/demo --session 11,42 --context device=mobile --at 2024-03-11T12:00Z -k 5
+  newsfb recommend saved/demo --sessions sessions.csv --out lists.csv
+  newsfb recommend saved/demo --articles new.csv --observe today.csv --save saved/demo
+
+Lists are separated by commas. Files are CSV, TSV, JSON Lines or Parquet.
+Times that name no zone are in the dataset's.
+"""
+
+import argparse
+import csv
+import sys
+from pathlib import Path
+from typing import Any
+
+from recbole_newsfb.errors import InputError
+
+OF_ONE_SESSION = ("times", "reading_times", "context", "session_id", "reader", "history", "shown", "liked", "disliked")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("saved", type=Path, metavar="SAVED", help="a folder written by --export_dir")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--session", type=_listed, metavar="IDS", help="the articles read so far, oldest first")
+    which.add_argument("--sessions", metavar="FILE", help="clicks: session_id, article_id, and optionally time")
+    parser.add_argument("--at", metavar="TIME", help="of the request (default: just after the latest click known)")
+    parser.add_argument("-k", type=int, default=10, help="articles in a list (default: 10)")
+    parser.add_argument("--allow", type=_listed, metavar="IDS", help="recommend only these")
+    parser.add_argument("--deny", type=_listed, metavar="IDS", help="never recommend these")
+    parser.add_argument("--diversity", type=float, metavar="X", help="favour articles unlike each other; try 0.3")
+    parser.add_argument("--long-tail", type=float, metavar="X", help="favour less read articles; try 0.3")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="write the lists as CSV, rather than print them")
+    parser.add_argument("--model-dir", metavar="DIR", help="where the code is, for a model of your own")
+    one = parser.add_argument_group("more about one session")
+    one.add_argument("--times", type=_values, metavar="LIST", help="of each click")
+    one.add_argument("--reading-times", type=_values, metavar="LIST", help="seconds on each; leave unknown ones empty")
+    one.add_argument("--context", action="append", metavar="NAME=VALUE", help="such as device=mobile; repeatable")
+    one.add_argument("--session-id", metavar="ID", help="the session's id, if its clicks have been observed")
+    one.add_argument("--reader", metavar="ID", help="the reader's id")
+    one.add_argument("--history", type=_listed, metavar="IDS", help="the reader's earlier articles, oldest first")
+    one.add_argument("--shown", type=_listed, metavar="IDS", help="the articles shown; those not read are skips")
+    one.add_argument("--liked", type=_listed, metavar="IDS", help="where the dataset logs likes")
+    one.add_argument("--disliked", type=_listed, metavar="IDS", help="where it logs dislikes")
+    news = parser.add_argument_group("bringing the model up to date first")
+    news.add_argument("--articles", metavar="FILE", help="article_id, and optionally published, category, title")
+    news.add_argument("--observe", metavar="FILE", help="everyone's clicks: session_id, article_id, time")
+    news.add_argument("--save", type=Path, metavar="DIR", help="keep these additions; may be SAVED itself")
+
+
+def run(args: argparse.Namespace) -> None:
+    details = {name: getattr(args, name) for name in OF_ONE_SESSION if getattr(args, name) is not None}
+    if args.session is None and not (args.sessions or args.save):
+        raise InputError("Give --session 11,42 or --sessions FILE. For a reader who has just come, --session ''.")
+    if details and args.session is None:
+        raise InputError(f"--{min(details).replace('_', '-')} goes with --session. In a file, make it a column.")
+    if args.context:
+        if not all("=" in pair for pair in args.context):
+            raise InputError("Write each --context as NAME=VALUE, as in device=mobile.")
+        details["context"] = dict(pair.split("=", 1) for pair in args.context)
+    for given in filter(None, (args.sessions, args.observe, args.articles)):
+        if args.out and args.out.resolve() == Path(given).resolve():
+            raise InputError(f"--out would replace {given}. Choose another name.")
+
+    from recbole_newsfb import Recommender
+
+    model = Recommender.load(args.saved, args.model_dir)
+    if args.articles:
+        model.add_articles(args.articles)
+    if args.observe:
+        model.observe(args.observe)
+    choices = {name: getattr(args, name) for name in ("at", "k", "allow", "deny", "diversity", "long_tail")}
+    if args.session is not None:
+        if unknown := [raw for raw in args.session if raw not in model]:
+            print(f"Left out of the session, as unknown: {', '.join(unknown)}", file=sys.stderr)
+        _show(model.recommend(args.session, **details, **choices), args.out)
+    elif args.sessions:
+        _show(model.recommend_many(args.sessions, show_progress=True, **choices), args.out)
+    if args.save:
+        model.save(args.save)
+
+
+def _show(table: Any, out: Path | None) -> None:
+    from recbole_newsfb.files import whole_file
+
+    if out is None and sys.stdout.isatty():
+        print(table.to_string(index=False) if len(table) else "No article can be recommended.")
+        return
+    if out is None:
+        table.to_csv(sys.stdout, index=False, float_format="%.6g")
+        return
+    for name in table.columns.intersection(["session_id", "article_id"]):  # a spreadsheet would run these
+        table[name] = table[name].str.replace(r"^(?=[=+@\t\r]|-(?!\d+$))", "'", regex=True)
+    with whole_file(out) as draft:
+        table.to_csv(draft, index=False, float_format="%.6g")
+
+
+def _values(text: str) -> list[str | None]:
+    """Quote a value that has a comma in it, as in CSV."""
+    return [value.strip() or None for value in next(csv.reader([text.replace("\n", ",")], skipinitialspace=True), [])]
+
+
+def _listed(text: str) -> list[str]:
+    return list(filter(None, _values(text)))

@@ -1,0 +1,1 @@
+"""Recommending for new sessions, from an export."""

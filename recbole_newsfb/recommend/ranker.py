@@ -1,0 +1,123 @@
+"""A model built from a snapshot, ranking as the evaluator does."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from recbole.data.interaction import Interaction
+from torch import Tensor
+
+from recbole_newsfb.data.batch import Batch, take
+from recbole_newsfb.data.columns import Stream, key_of
+from recbole_newsfb.data.feedback import feedback_fields
+from recbole_newsfb.evaluator.lists import Lister, leave_out
+from recbole_newsfb.evaluator.scoring import Scorer
+from recbole_newsfb.recommend.articles import Articles
+from recbole_newsfb.recommend.sessions import Sessions
+from recbole_newsfb.trainer.snapshot import HEAT_SPAN, PATIENCE, Snapshot
+
+MOST_ALLOWED = 4096  # an allow list of up to so many articles takes the place of a model's shortlist
+
+
+class Ranker:
+    """Keeps the snapshot's times and heat up to date. Made anew when the catalogue changes."""
+
+    def __init__(self, kind: type, snapshot: Snapshot) -> None:
+        self.snapshot, self.articles = snapshot, Articles(snapshot.catalogue)
+        self.model, self.dataset = snapshot.build(kind)
+        self.config, self.counters = self.dataset.config, getattr(self.model, "counters", None)
+        self.scorer = Scorer(self.model, self.dataset)
+        self.listers: dict[tuple, Lister] = {}
+        # From here on the model holds these.
+        snapshot.weights, snapshot.counters = self.model.state_dict(), {}
+        snapshot.item_counts = self.dataset.item_counts
+        more = self.dataset.item_num - len(snapshot.heat)
+        snapshot.heat = np.pad(snapshot.heat, (0, more), constant_values=-np.inf)
+
+    def observe(self, clicks: Stream) -> None:
+        snapshot = self.snapshot
+        np.minimum.at(self.articles.out, clicks.item, clicks.time + 1)
+        np.logaddexp.at(snapshot.heat, clicks.item, clicks.time / HEAT_SPAN)
+        snapshot.latest = max(snapshot.latest, int(clicks.time.max()))
+        if self.counters is not None:
+            # Counters only run forwards, so a click that comes late counts as made when it came.
+            self.counters.observe(clicks._replace(time=np.maximum(clicks.time, snapshot.counted - 1)))
+        self._count_until(snapshot.latest - PATIENCE)
+
+    def rank(
+        self, sessions: Sessions, at: int, barred: np.ndarray, allowed: np.ndarray | None, lister: Lister
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """[sessions, k] scores and items. Item 0 fills a list that falls short."""
+        if allowed is not None:
+            allowed = np.unique(allowed[~barred[allowed]])
+            barred = np.ones_like(barred)
+            barred[allowed] = False
+        read = torch.from_numpy(sessions.item.padded())
+        values = torch.zeros((len(read), lister.k), dtype=torch.float64)
+        items = torch.zeros(values.shape, dtype=torch.long)
+        hidden = torch.from_numpy(np.where(barred, -np.inf, 0).astype(np.float32))
+
+        def choose(rows: Tensor, scores: Tensor) -> None:
+            leave_out(scores.add_(hidden), None, None if self.config["repeats"] else read[rows])
+            best, chosen = lister(scores, read[rows])
+            values[rows], items[rows] = best[:, : lister.k].double(), chosen[:, : lister.k]
+
+        # A model has never met a session without a known article, so those get what is being read now.
+        empty = ~read.any(dim=1) & (not sessions.history.any() and not getattr(self.model, "ignores_session", False))
+        if not empty.all():
+            for rows, scores in self._scores(self._batch(sessions, at), allowed):
+                choose(rows, scores)
+        if empty.any():
+            heat = torch.from_numpy(np.exp(self.snapshot.heat - self.snapshot.latest / HEAT_SPAN))
+            first = empty.nonzero()[0]
+            choose(first, heat[None])
+            values[empty], items[empty] = values[first], items[first]
+        return values.numpy(), items.numpy()
+
+    def not_out(self, at: int) -> np.ndarray:
+        """[items] which cannot be recommended yet. A paper's protocol may allow all of its fold's articles."""
+        later = self.articles.out > at
+        if self.config["candidates"] != "out":
+            later[: self.snapshot.trained] = False
+        return later
+
+    def lister(self, k: int, diversity: float | None, long_tail: float | None) -> Lister:
+        strengths = {"diversity": diversity, "long_tail": long_tail}
+        key = (k, *(self.config[name] if given is None else given for name, given in strengths.items()))
+        if key not in self.listers:
+            self.listers = {key: Lister(self.dataset, *key)}
+        return self.listers[key]
+
+    def _scores(self, batch: Interaction, allowed: np.ndarray | None) -> Iterator[tuple[Tensor, Tensor]]:
+        """A model that shortlists would give one score to all the allowed articles outside its shortlist."""
+        if allowed is None or not 0 < len(allowed) <= MOST_ALLOWED or not hasattr(self.model, "score_items"):
+            yield from self.scorer.catalogue(batch)
+            return
+        for rows in torch.arange(len(batch)).split(self.scorer.rows):
+            items = torch.from_numpy(allowed).expand(len(rows), -1).contiguous()
+            scores = self.scorer.candidates(take(batch, rows), items)
+            yield rows, scores.new_zeros((len(rows), self.scorer.size)).scatter_(1, items, scores)
+
+    def _batch(self, sessions: Sessions, at: int) -> Interaction:
+        config, snapshot = self.config, self.snapshot
+        self._count_until(min(at, snapshot.latest + 1))
+        width = config["MAX_ITEM_LIST_LENGTH"]
+        lists = sessions.lists(at, width, snapshot.signals.get("dwell"))
+        times = np.full(len(sessions.reader), at)
+        batch = Batch(config, lists, times, sessions.context)
+        users = batch.last_item
+        if snapshot.readers is not None:
+            numbers = self.dataset.field2token_id[self.dataset.uid_field]
+            users = np.array([numbers.get(reader, 0) for reader in sessions.reader])
+        fields = {self.dataset.uid_field: users} | feedback_fields(batch, snapshot.signals, sessions.logged(width))
+        inputs = getattr(self.model, "inputs", ())
+        raw_ids = {"session_key": sessions.name, "reader_key": sessions.reader}
+        fields |= {name: key_of(ids) for name, ids in raw_ids.items() if name in inputs}
+        if self.counters is not None:  # what has been counted cannot be taken back
+            fields["request_time"] = np.maximum(times, snapshot.counted)
+        return batch.interaction(fields)
+
+    def _count_until(self, time: int) -> None:
+        self.snapshot.counted = max(self.snapshot.counted, time)
+        if self.counters is not None:
+            self.counters.count_until(self.snapshot.counted)

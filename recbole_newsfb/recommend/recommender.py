@@ -1,0 +1,221 @@
+"""Raw ids in, a table out."""
+
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from logging import getLogger
+from numbers import Integral, Real
+from pathlib import Path
+from time import time as clock
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+import torch
+from tqdm import tqdm
+
+from recbole_newsfb.convert.options import Options
+from recbole_newsfb.convert.tables import read_articles, read_clicks
+from recbole_newsfb.convert.times import parse_time
+from recbole_newsfb.data.columns import NEVER
+from recbole_newsfb.data.times import spelt
+from recbole_newsfb.errors import InputError
+from recbole_newsfb.host import install
+from recbole_newsfb.recommend import sessions as parse
+from recbole_newsfb.recommend.articles import Articles, with_articles
+from recbole_newsfb.recommend.ranker import Ranker
+from recbole_newsfb.recommend.sessions import Contexts, Sessions, Source
+from recbole_newsfb.trainer.export import read_snapshot, write_snapshot
+from recbole_newsfb.trainer.snapshot import Snapshot, can_serve, counter_arrays
+
+HOUR, DAY = 3_600_000, 86_400_000
+SESSIONS_AT_ONCE = 256
+
+
+class Recommender:
+    """An exported model. Any thread may call any method; calls take turns.
+
+    Times are text, datetimes or epoch numbers. Those that name no zone are in the dataset's.
+    """
+
+    def __init__(self, kind: type, snapshot: Snapshot) -> None:
+        self._kind, self._lock = kind, threading.Lock()
+        self._ranker, self._contexts = Ranker(kind, snapshot), Contexts(snapshot.contexts)
+        self._zone = snapshot.settings["time_zone"]
+
+    @classmethod
+    def load(cls, path: str | Path, model_dir: str | Path | None = None) -> "Recommender":
+        """Read an export. An export holds no code, so a model of your own needs its `model_dir` again."""
+        snapshot = read_snapshot(Path(path))
+        install()
+        from recbole_newsfb.host.zoo import find_model
+
+        name = snapshot.settings["model"]
+        kind = find_model(name, str(model_dir) if model_dir else None)
+        try:
+            if not can_serve(kind):
+                raise KeyError(name)
+            return cls(kind, snapshot)
+        except (KeyError, RuntimeError, TypeError, ValueError) as error:
+            raise InputError(f"{path} does not fit this version of {name}. Export it again.") from error
+
+    def save(self, path: str | Path) -> None:
+        """Write an export that has the clicks and articles added so far."""
+        with self._lock:
+            write_snapshot(self._snapshot(self._ranker.articles.extended(0)), Path(path))
+
+    @property
+    def latest(self) -> pd.Timestamp:
+        """The time of the latest click known."""
+        return pd.Timestamp(self._ranker.snapshot.latest, unit="ms", tz="UTC")
+
+    def __contains__(self, article_id: Any) -> bool:
+        return parse.raw_id(article_id) in self._ranker.articles.item_of
+
+    def recommend(
+        self,
+        session: Iterable[Any] = (),
+        at: Any = None,
+        k: int = 10,
+        *,
+        times: Sequence[Any] | None = None,
+        reading_times: Sequence[float | None] | None = None,
+        context: Mapping[str, Any] | None = None,
+        session_id: Any = None,
+        reader: Any = None,
+        history: Iterable[Any] = (),
+        shown: Iterable[Any] = (),
+        liked: Iterable[Any] = (),
+        disliked: Iterable[Any] = (),
+        **choices: Any,
+    ) -> pd.DataFrame:
+        """The best k articles for a session, as article_id and score.
+
+        session: the ids of the articles read so far, oldest first.
+        at: the time of the request; by default, just after the latest click known.
+        times, reading_times: one for each click, the latter in seconds. None is unknown.
+        context: such as {"device": "mobile"}.
+        session_id, reader: their ids, as `observe` gets them.
+        history: the reader's earlier articles, oldest first, for a model trained with `history: reader`.
+        shown, liked, disliked: articles, oldest first, for DUMN. Those shown and not read are skips.
+        allow, deny: ids of the only articles that may be recommended, and of those that may not.
+        diversity, long_tail: strengths from 0 up; by default, those of the run that made the export.
+        """
+        ids, earlier = parse.raw_ids("session", session), parse.raw_ids("history", history)
+        clicked, dwell = parse.click_times(times, len(ids), self._zone), parse.seconds_read(reading_times, len(ids))
+        signals = {
+            "unclick_list": parse.raw_ids("shown", shown),
+            "like_list": parse.raw_ids("liked", liked),
+            "dislike_list": parse.raw_ids("disliked", disliked),
+        }
+        who = np.array([["" if raw is None else parse.raw_id(raw)] for raw in (session_id, reader)], object)
+        with self._lock:
+            articles = self._ranker.articles
+            items, numbered = parse.lone(articles.items(ids)), self._contexts.one(context or {})
+            feedback = {name: parse.lone(articles.items(raw)) for name, raw in signals.items()}
+            sessions = Sessions(items, clicked, dwell, numbered, who[0], who[1], feedback)
+            if self._ranker.config["history"] == "reader":
+                sessions.history = articles.items(earlier)
+            (scores,), (chosen,) = self._rank(sessions, self._moment(at, clicked), k, **choices)
+            return pd.DataFrame({"article_id": articles.ids[chosen[chosen > 0]], "score": scores[chosen > 0]})
+
+    def recommend_many(
+        self, clicks: Source, at: Any = None, k: int = 10, *, show_progress: bool = False, **choices: Any
+    ) -> pd.DataFrame:
+        """The best k articles for each session of a table or file, as session_id, rank, article_id and score.
+
+        It has session_id and article_id, and optionally time, dwell, reader_id, shown and context. The rest is
+        as for `recommend`. These clicks are not observed.
+        """
+        table = parse.read_sessions(clicks, Options(time_zone=self._zone))
+        with self._lock:
+            sessions = parse.sessions_of(table, self._ranker.articles, self._contexts)
+            at = self._moment(at, sessions.time)
+        choices |= {key: parse.raw_ids(key, choices[key]) for key in ("allow", "deny") if choices.get(key) is not None}
+        parts = []
+        starts = range(0, len(sessions.name), SESSIONS_AT_ONCE)
+        for start in tqdm(starts, "Recommending", leave=False, disable=None if show_progress else True):
+            with self._lock:  # other threads get their turns in between
+                parts.append(self._rank(sessions.some(start, start + SESSIONS_AT_ONCE), at, k, **choices))
+        scores, items = map(np.concatenate, zip(*parts, strict=True)) if parts else np.zeros((2, 0, 0), np.int64)
+        rows, places = items.nonzero()
+        ids = self._ranker.articles.ids[items[rows, places]]
+        names, scores = sessions.name[rows], scores[rows, places]
+        return pd.DataFrame({"session_id": names, "rank": places + 1, "article_id": ids, "score": scores})
+
+    def observe(self, clicks: Source) -> None:
+        """Take in everyone's clicks, from a table or file, without retraining. Give each click once.
+
+        It has session_id, article_id and time, and optionally reader_id, dwell, shown and context.
+        """
+        table = read_clicks(clicks, Options(time_zone=self._zone))
+        if not len(table):
+            return
+        if "session_id" not in table.column_names:
+            raise InputError("clicks: no column session_id. Add one; a reader's id will do for a short visit.")
+        if (last := pc.max(table["time"]).as_py()) > clock() * 1000 + DAY:
+            raise InputError(f"clicks: {spelt(last)} is in the future. Mend or delete that row.")
+        with self._lock:
+            recent = table.filter(pc.greater_equal(table["time"], self._ranker.snapshot.counted - HOUR))
+            if len(recent) < len(table):
+                getLogger(__name__).warning(
+                    f"Left out {len(table) - len(recent):,} clicks made over an hour before the latest one known."
+                )
+            if not len(recent):
+                return
+            unknown = self._ranker.articles.unknown(recent["article_id"])
+            if len(unknown) > self._ranker.articles.spare:
+                self._rebuild(self._ranker.articles.extended(len(unknown)))
+            ranker = self._ranker
+            ranker.articles.name(unknown)
+            ranker.observe(parse.stream_of(recent, ranker.articles, self._contexts, ranker.snapshot))
+
+    def add_articles(self, articles: Source, vectors: np.ndarray | None = None) -> None:
+        """Add articles, or update them, from a table or file.
+
+        It has article_id, and optionally published, category, subcategory, title and words. `vectors` has a
+        row for each, for a model trained on content vectors that came with the data.
+        """
+        table = read_articles(articles, Options(time_zone=self._zone))
+        if len(table):
+            with self._lock:
+                self._rebuild(with_articles(self._ranker.articles, table, vectors, self._ranker.snapshot))
+
+    def _moment(self, at: Any, clicked: np.ndarray) -> int:
+        last = int(clicked[clicked != NEVER].max(initial=0))
+        at = max(self._ranker.snapshot.latest + 1, last) if at is None else parse_time(at, self._zone)
+        if at < last:
+            raise InputError(f"at is {spelt(at)}, before a click made at {spelt(last)}. Give a later time.")
+        return at
+
+    @torch.no_grad()
+    def _rank(
+        self,
+        sessions: Sessions,
+        at: int,
+        k: int,
+        allow: Iterable[Any] | None = None,
+        deny: Iterable[Any] | None = None,
+        diversity: float | None = None,
+        long_tail: float | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if not isinstance(k, Integral) or k < 1:
+            raise InputError(f"k cannot be {k!r}. Give a whole number of 1 or more.")
+        for name, strength in [("diversity", diversity), ("long_tail", long_tail)]:
+            if strength is not None and not (isinstance(strength, Real) and 0 <= strength < np.inf):
+                raise InputError(f"{name} cannot be {strength!r}. Give a number of 0 or more.")
+        ranker = self._ranker
+        barred = ranker.not_out(at)
+        if deny is not None:
+            barred[ranker.articles.items(parse.raw_ids("deny", deny))] = True
+        allowed = None if allow is None else ranker.articles.items(parse.raw_ids("allow", allow))
+        return ranker.rank(sessions, at, barred, allowed, ranker.lister(min(k, len(barred)), diversity, long_tail))
+
+    def _snapshot(self, articles: Articles) -> Snapshot:
+        counters = self._ranker.counters
+        arrays = {} if counters is None else counter_arrays(counters)
+        return replace(self._ranker.snapshot, catalogue=articles.catalogue, counters=arrays)
+
+    def _rebuild(self, articles: Articles) -> None:
+        self._ranker = Ranker(self._kind, self._snapshot(articles))

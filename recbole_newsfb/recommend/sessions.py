@@ -1,0 +1,193 @@
+"""Users' sessions and clicks, as the columns that training and evaluation use."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recbole_newsfb.convert.inputs import Inputs
+from recbole_newsfb.convert.layout import CONTEXT
+from recbole_newsfb.convert.options import Options
+from recbole_newsfb.convert.sheets import Wanted, from_frame
+from recbole_newsfb.convert.tables import read_clicks, read_sheet
+from recbole_newsfb.convert.times import parse_time
+from recbole_newsfb.data.batch import Lists
+from recbole_newsfb.data.columns import NEVER, Ragged, Stream, key_of
+from recbole_newsfb.data.timeline import latest
+from recbole_newsfb.errors import InputError, suggest
+from recbole_newsfb.recommend.articles import Articles
+from recbole_newsfb.trainer.snapshot import Snapshot
+
+Source = str | Path | pd.DataFrame
+SESSIONS = Wanted(("session_id", "article_id"), ("time", "reader_id", "dwell", "shown", *CONTEXT))
+
+
+@dataclass
+class Sessions:
+    """Clicks, oldest first, one session after another."""
+
+    item: Ragged  # 0 is an article that the model does not know
+    time: np.ndarray  # NEVER is unknown
+    dwell: np.ndarray  # NaN is unknown
+    context: np.ndarray  # [sessions, fields]
+    name: np.ndarray  # [sessions] raw ids; empty if unknown
+    reader: np.ndarray  # likewise
+    feedback: dict[str, Ragged]  # by batch field: the items shown, liked and disliked
+    history: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # a lone session's earlier items
+
+    def some(self, start: int, stop: int) -> "Sessions":
+        offsets = self.item.offsets[start : stop + 1]
+        clicks, rows = slice(offsets[0], offsets[-1]), slice(start, stop)
+        items = Ragged(self.item.values[clicks], offsets - offsets[0])
+        who = self.context[rows], self.name[rows], self.reader[rows]
+        feedback = {name: lists.take(np.arange(start, start + len(who[0]))) for name, lists in self.feedback.items()}
+        return Sessions(items, self.time[clicks], self.dwell[clicks], *who, feedback)
+
+    def logged(self, width: int) -> dict[str, np.ndarray]:
+        """[sessions, width] the latest items of each kind of feedback."""
+        return {name: _latest(lists, width) for name, lists in self.feedback.items()}
+
+    def lists(self, at: int, width: int, dwell_signal: str | None) -> Lists:
+        """The latest clicks on known articles. A click with no time is taken as just made."""
+        dwell, (items, offsets) = self.dwell.astype(np.float32), self.item
+        if dwell_signal == "derived":
+            gaps = np.diff(self.time, append=NEVER)
+            dwell = np.where(np.isnan(dwell) & (gaps > 0) & (gaps < NEVER // 2), gaps / 1000, dwell)
+        if dwell_signal != "logged":  # in training, that of the last click was never known
+            dwell[offsets[1:][offsets[1:] > 0] - 1] = np.nan
+        earlier = np.append(0, self.history)  # the 0 gives the padding a row to point at
+        items = np.concatenate([earlier, items])
+        time = np.concatenate([np.full(len(earlier), NEVER), np.minimum(self.time, at)])
+        dwell = np.concatenate([np.full(len(earlier), np.nan), dwell])
+        known = Ragged(np.arange(len(items)), np.append(0, offsets[1:] + len(earlier))).where(items > 0)
+        rows = _latest(known, width)
+        return Lists(items[rows], time[rows], dwell[rows])
+
+
+def _latest(lists: Ragged, width: int) -> np.ndarray:
+    places, real = latest(lists.offsets[1:], lists.lengths, width)
+    return np.append(lists.values, 0)[places] * real
+
+
+def lone(items: np.ndarray) -> Ragged:
+    return Ragged(items, np.array([0, len(items)]))
+
+
+def raw_id(value: Any) -> str:
+    """11, 11.0 and "11" are one id."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def raw_ids(name: str, values: Iterable[Any]) -> list[str]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise InputError(f"{name} is {values!r}. Give a list of article ids, as in ['11', '42'].")
+    return [raw_id(value) for value in values]
+
+
+def click_times(times: Sequence[Any] | None, count: int, zone: str) -> np.ndarray:
+    times = _one_each("times", times, count)
+    return np.array([NEVER if time is None else parse_time(time, zone) for time in times], np.int64)
+
+
+def seconds_read(seconds: Sequence[Any] | None, count: int) -> np.ndarray:
+    seconds = _one_each("reading_times", seconds, count)
+    try:
+        dwell = np.array(seconds, np.float32)
+        if dwell.ndim == 1 and not ((dwell < 0) | np.isinf(dwell)).any():
+            return dwell
+    except (ValueError, TypeError):
+        pass
+    raise InputError(f"reading_times cannot be {list(seconds)}. Give seconds, and None for one that is unknown.")
+
+
+def _one_each(name: str, values: Sequence[Any] | None, count: int) -> Sequence[Any]:
+    if values is not None and len(values) != count:
+        raise InputError(f"{name} has {len(values)} values for {count} clicks. Give one each; None is unknown.")
+    return [None] * count if values is None else values
+
+
+class Contexts:
+    """Numbers devices, regions and so on as training did. Values that it never met are 0."""
+
+    def __init__(self, contexts: dict[str, list[str]]) -> None:
+        self.numbers = {
+            name: {value.casefold(): number for number, value in reversed(list(enumerate(values)))}
+            for name, values in contexts.items()
+        }
+
+    def one(self, context: Mapping[str, Any]) -> np.ndarray:
+        """[1, fields]"""
+        for name in set(context) - set(CONTEXT):
+            raise InputError(f"There is no context '{name}'. {suggest(name, CONTEXT, 'Use ' + ', '.join(CONTEXT))}")
+        return np.array([[self._number(name, context.get(name)) for name in self.numbers]], np.int8)
+
+    def of(self, clicks: pa.Table) -> np.ndarray:
+        """[clicks, fields]"""
+        context = np.zeros((len(clicks), len(self.numbers)), np.int8)
+        for place, name in enumerate(self.numbers):
+            values, places = _coded(clicks, name)
+            context[:, place] = np.array([self._number(name, value) for value in values], np.int8)[places]
+        return context
+
+    def _number(self, name: str, value: Any) -> int:
+        return 0 if value is None else self.numbers[name].get(raw_id(value).strip().casefold(), 0)
+
+
+def read_sessions(source: Source, options: Options) -> pa.Table:
+    """As `read_clicks`, but the times may be left out."""
+    if isinstance(source, pd.DataFrame):
+        sheet = from_frame(source, SESSIONS, "sessions")
+    else:
+        sheet = read_sheet(Inputs([]), Path(source), SESSIONS)
+    untimed = [] if "time" in sheet.columns else ["time"]
+    sheet.columns.setdefault("time", pa.repeat(10**9, len(sheet.columns["article_id"])))
+    return read_clicks(sheet, options).drop_columns(untimed)
+
+
+def sessions_of(clicks: pa.Table, articles: Articles, contexts: Contexts) -> Sessions:
+    """The sessions, as first met. Clicks with no time keep their order."""
+    names, places = _coded(clicks, "session_id")
+    time = _numbers(clicks, "time", NEVER)
+    order = np.lexsort((time, places))
+    clicks = clicks.take(order)
+    item = Ragged.of(articles.column(clicks["article_id"].combine_chunks()), np.bincount(places))
+    last = clicks.take(item.offsets[1:] - 1)
+    readers, places = _coded(last, "reader_id")
+    shown, dwell = _shown(clicks, articles), _numbers(clicks, "dwell", np.nan)
+    feedback = {"unclick_list": Ragged(shown.values, shown.offsets[item.offsets])}
+    return Sessions(item, time[order], dwell, contexts.of(last), names, readers[places], feedback)
+
+
+def stream_of(clicks: pa.Table, articles: Articles, contexts: Contexts, snapshot: Snapshot) -> Stream:
+    item = articles.column(clicks["article_id"].combine_chunks())
+    keys = [key_of(raw)[places] for raw, places in (_coded(clicks, name) for name in ("session_id", "reader_id"))]
+    derived = snapshot.signals.get("dwell") == "derived" and "dwell" not in clicks.column_names
+    shown = _shown(clicks, articles)
+    skipped = shown.where((shown.values > 0) & (shown.values != item[shown.owners]))
+    dwell = _numbers(clicks, "dwell", -1.0 if derived else np.nan)
+    return Stream(clicks["time"].to_numpy(), item, keys[0], keys[1], contexts.of(clicks), dwell, *skipped)
+
+
+def _shown(clicks: pa.Table, articles: Articles) -> Ragged:
+    """For each click, the list from which it was chosen."""
+    if "shown" not in clicks.column_names:
+        return Ragged.of(np.zeros(0, np.int64), np.zeros(len(clicks), np.int64))
+    shown = clicks["shown"].combine_chunks()
+    return Ragged.of(articles.column(shown.flatten()), pc.list_value_length(shown).fill_null(0).to_numpy())
+
+
+def _coded(table: pa.Table, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """A column's distinct texts, and each row's place among them. What is missing is the empty text."""
+    if name not in table.column_names:
+        return np.array([""], object), np.zeros(len(table), np.int64)
+    coded = table[name].fill_null("").combine_chunks().dictionary_encode()
+    return coded.dictionary.to_numpy(zero_copy_only=False), coded.indices.to_numpy()
+
+
+def _numbers(table: pa.Table, name: str, missing: float) -> np.ndarray:
+    return table[name].fill_null(missing).to_numpy() if name in table.column_names else np.full(len(table), missing)

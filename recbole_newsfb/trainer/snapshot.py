@@ -1,0 +1,152 @@
+"""A trained model as plain data, from which it can be built again without its training clicks."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from recbole.config import Config
+from recbole.data.interaction import Interaction
+from recbole.utils import ModelType
+from torch import Tensor
+
+from recbole_newsfb.data.catalogue import Catalogue
+from recbole_newsfb.data.columns import NEVER, Stream
+from recbole_newsfb.data.dataset import CatalogueDataset, NewsDataset
+from recbole_newsfb.model.stream.counters import Counters
+
+# The latest clicks wait uncounted for this many milliseconds, so that a request made among them is still exact.
+PATIENCE = 60_000
+HEAT_SPAN = 3_600_000  # a click's heat falls by a factor of e in this many milliseconds
+# S3Rec's constructor would unpickle the file that its settings name. The weights are here already.
+SERVING = {"device": torch.device("cpu"), "train_stage": "pretrain"}
+
+
+@dataclass
+class Snapshot:
+    settings: dict[str, Any]
+    catalogue: Catalogue
+    contexts: dict[str, list[str]]
+    signals: dict[str, str]
+    content: dict[str, Any] | None  # how the dataset's content vectors were made
+    readers: list[str] | None  # for a model whose user is the reader
+    trained: int  # how many items the fold had
+    latest: int  # the time of the latest click
+    counted: int  # the counters have been run up to this time
+    item_counts: np.ndarray  # [items] clicks in training
+    heat: np.ndarray  # [items] log of the sum over clicks of exp(time / HEAT_SPAN)
+    weights: dict[str, Tensor]
+    counters: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, model: Any, dataset: NewsDataset) -> "Snapshot":
+        """The model as of the cut, without its counters."""
+        config, fold = dataset.config, dataset.fold
+        clicks = fold.clicks[fold.clicks.time < fold.period.cut]
+        heat = np.full(dataset.item_num, -np.inf)
+        np.logaddexp.at(heat, clicks.item, clicks.time / HEAT_SPAN)
+        settings = {key: value for key, value in config.final_config_dict.items() if not _is_path(key)}
+        latest = int(clicks.time.max())
+        return cls(
+            settings=json.loads(json.dumps(settings, default=str)),
+            catalogue=dataset.catalogue,
+            contexts=dataset.contexts,
+            signals=dataset.signals,
+            content=fold.log.manifest.get("content"),
+            readers=fold.log.readers.raw().tolist() if config["user"] == "reader" else None,
+            trained=dataset.item_num,
+            latest=latest,
+            counted=latest - PATIENCE,
+            item_counts=fold.counts_before(fold.period.cut if config["catch_up"] else fold.valid_cut),
+            heat=heat,
+            weights={name: weight.cpu() for name, weight in model.state_dict().items()},
+            counters={},
+        )
+
+    def count(self, counters: Counters, dataset: NewsDataset) -> None:
+        """Take in a model's counters as they stand at the cut."""
+        counters = counters.emptied()
+        counters.observe(dataset.fold.stream(-NEVER, dataset.fold.period.cut))
+        counters.count_until(self.counted)
+        self.counters = counter_arrays(counters)
+
+    def build(self, kind: Any) -> tuple[Any, "ServedDataset"]:
+        """The model and its dataset. The catalogue may have grown since the weights and counters were taken."""
+        config = Config.__new__(Config)
+        config.model_class = kind
+        config.final_config_dict = self.settings | SERVING | {"MODEL_TYPE": kind.type}
+        dataset = ServedDataset(config, self)
+        with torch.random.fork_rng(devices=[]):
+            model = kind(config, dataset).eval().requires_grad_(False)
+        shapes = {name: weight.shape for name, weight in model.state_dict().items()}
+        items = len(self.item_counts)
+        model.load_state_dict({name: _grown(old, shapes[name], items) for name, old in self.weights.items()})
+        if self.counters:
+            counters = model.counters
+            counters.state = _restored(counters.state, "state", self.counters, (items, dataset.item_num))
+            counters.observe(Stream(*(self.counters[f"waiting.{field}"] for field in Stream._fields)))
+        return model, dataset
+
+
+class ServedDataset(CatalogueDataset):
+    """A snapshot's articles, without any clicks."""
+
+    def __init__(self, config: Any, snapshot: Snapshot) -> None:
+        self.signals = snapshot.signals
+        self.item_counts = np.pad(snapshot.item_counts, (0, len(snapshot.catalogue) - len(snapshot.item_counts)))
+        super().__init__(config, snapshot.catalogue, snapshot.contexts, snapshot.readers)
+
+    @cached_property
+    def inter_feat(self) -> Interaction:
+        """Some of RecBole's sequential models index their examples, for training only."""
+        if self.config["MODEL_TYPE"] != ModelType.SEQUENTIAL:
+            raise AttributeError("an export holds no training examples")
+        return Interaction({field: torch.zeros(0, dtype=torch.long) for field in (self.uid_field, self.iid_field)})
+
+    def join(self, df: Interaction) -> Interaction:
+        return df
+
+
+def can_serve(kind: Any) -> bool:
+    """RecBole's other families are built from the training clicks, or need more than a session."""
+    return kind.type == ModelType.SEQUENTIAL or hasattr(kind, "inputs")
+
+
+def counter_arrays(counters: Counters) -> dict[str, np.ndarray]:
+    """The state and the clicks still waiting. Nothing is copied."""
+    return _arrays(counters.state, "state") | _arrays(counters.uncounted(), "waiting")
+
+
+def _arrays(value: Any, name: str) -> dict[str, np.ndarray]:
+    if isinstance(value, np.ndarray):
+        return {name: value}
+    parts = value._asdict() if hasattr(value, "_asdict") else {}
+    return {key: array for field, part in parts.items() for key, array in _arrays(part, f"{name}.{field}").items()}
+
+
+def _restored(fresh: Any, name: str, arrays: dict[str, np.ndarray], items: tuple[int, int]) -> Any:
+    """The saved arrays in place of an empty state's. `items` is how many there were then, and are now."""
+    if not isinstance(fresh, np.ndarray):
+        parts = fresh._asdict() if hasattr(fresh, "_asdict") else {}
+        restored = {field: _restored(part, f"{name}.{field}", arrays, items) for field, part in parts.items()}
+        return fresh._replace(**restored) if parts else fresh
+    old = arrays[name].view(fresh.dtype)
+    if old.shape[1:] != fresh.shape[1:]:
+        raise ValueError(f"{name} has another shape")
+    return np.concatenate([old, fresh[len(old) :]]) if (len(old), len(fresh)) == items else old
+
+
+def _grown(weight: Tensor, shape: torch.Size, items: int) -> Tensor:
+    """Zeros for the items added. They go before any rows that follow the items, such as a mask token's."""
+    for axis, (old, new) in enumerate(zip(weight.shape, shape, strict=True)):
+        if new > old:
+            zeros = weight.new_zeros((*weight.shape[:axis], new - old, *weight.shape[axis + 1 :]))
+            before, after = weight.tensor_split([items], axis)
+            weight = torch.cat([before, zeros, after], axis)
+    return weight
+
+
+def _is_path(key: str) -> bool:
+    return key.endswith(("_dir", "_path", "_file"))

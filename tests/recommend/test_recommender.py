@@ -1,0 +1,206 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from recbole_newsfb import Recommender
+from recbole_newsfb.cli.newsfb import main
+from recbole_newsfb.errors import InputError
+from recbole_newsfb.recommend.articles import SPARE_ROWS
+
+MINUTE, DAY = pd.Timedelta("1min"), pd.Timedelta("1D")
+
+
+def clicks_on(articles, time, first_session=0):
+    sessions = [f"s{first_session + number}" for number in range(len(articles))]
+    return pd.DataFrame({"session_id": sessions, "article_id": articles, "time": time})
+
+
+def ids(table):
+    return table["article_id"].tolist()
+
+
+@pytest.fixture
+def neural(load):
+    return load("CARFeedback", track="live")
+
+
+@pytest.fixture
+def popular(load):
+    return load("RecentPop", track="live")
+
+
+def test_a_list_has_k_unread_articles_best_first(neural):
+    table = neural.recommend(["11", "42"], k=7)
+    assert table.columns.tolist() == ["article_id", "score"]
+    assert len(set(ids(table)) - {"11", "42"}) == 7
+    assert table["score"].is_monotonic_decreasing
+    assert_frame_equal(neural.recommend([11, "no such article", 42.0], k=7), table)
+    assert len(neural.recommend(["11", "42"], at="2099-01-01", k=10**9)) == sum(n in neural for n in range(99)) - 2
+
+
+def test_allow_and_deny(neural):
+    best = ids(neural.recommend(["11"], k=6))
+    assert ids(neural.recommend(["11"], k=4, deny=best[:2])) == best[2:]
+    assert ids(neural.recommend(["11"], allow={best[4], best[1], best[0], "11", "?"}, deny=best[:1])) == best[1:5:3]
+    assert neural.recommend(["11"], allow=[]).empty
+
+
+def test_an_allow_list_takes_the_place_of_a_shortlist(load):
+    model = load("CARTrend", shortlist_size=20)
+    outside = ids(model.recommend(["11"], k=40))[-5:]
+    assert model.recommend(["11"], allow=outside)["score"].nunique() == 5
+
+
+def test_diversity_and_long_tail(exported, neural):
+    dataset = exported("CARFeedback", track="live")[0].outcome.dataset
+    articles = dataset.catalogue.table.assign(clicks=dataset.item_counts).set_index("id")
+    plain, varied, rare = (
+        articles.loc[ids(neural.recommend(["11"], k=5, **strength))]
+        for strength in [{}, {"diversity": 9}, {"long_tail": 9}]
+    )
+    assert varied["category"].nunique() == 5 > plain["category"].nunique()
+    assert rare["clicks"].sum() < plain["clicks"].sum()
+
+
+def test_a_session_with_nothing_known_gets_what_is_read_now(neural):
+    neural.observe(clicks_on(["3"] * 50 + ["5"] * 40, neural.latest + MINUTE))
+    assert ids(neural.recommend([], k=2)) == ids(neural.recommend(["no such article"], k=2)) == ["3", "5"]
+    assert ids(neural.recommend([], k=1, deny=["3"])) == ["5"]
+
+
+@pytest.mark.parametrize("name", ["CARTrend", "DUMN"])
+def test_a_batch_equals_its_sessions_one_by_one(load, monkeypatch, name):
+    monkeypatch.setattr("recbole_newsfb.recommend.recommender.SESSIONS_AT_ONCE", 3)
+    model = load(name, track="live")
+    sessions = {"b": ["11", "42"], "a": ["?"], "007": ["5", "?", "6", "7"], "c": ["11", "42"], "d": ["9"]}
+    rows = [
+        {"session_id": name, "article_id": article, "time": model.latest - (9 - step) * MINUTE, "device": "Phone"}
+        for name, articles in sessions.items()
+        for step, article in enumerate(articles)
+    ]
+    clicks = pd.DataFrame(rows).assign(shown=[[str(20 + row), "30"] for row in range(len(rows))])
+    for table, timed in [(clicks[::-1], True), (clicks.drop(columns="time"), False)]:
+        lists = model.recommend_many(table, k=5)
+        assert lists["rank"].tolist() == [1, 2, 3, 4, 5] * 5
+        for session, own in clicks.groupby("session_id"):
+            times = own["time"] if timed else None
+            one = model.recommend(
+                own["article_id"], k=5, times=times, context={"device": "phone"}, shown=own["shown"].sum()
+            )
+            many = lists[lists["session_id"] == session].reset_index()[one.columns]
+            assert_frame_equal(many, one, rtol=1e-4)
+    assert model.recommend_many(clicks[:0]).empty
+
+
+@pytest.mark.parametrize("name", ["RecentPop", "CARTrend", "STAN", "Markov"])
+def test_a_request_far_ahead_or_behind_changes_no_later_answer(load, name):
+    models = load(name, track="live"), load(name, track="live")
+    for shift in (400 * DAY, -3 * DAY):
+        assert np.isfinite(models[0].recommend(["11"], at=models[0].latest + shift)["score"]).all()
+    assert_frame_equal(*(model.recommend(["11"]) for model in models))
+    for model in models:
+        model.observe(clicks_on(["3", "4", "3"], model.latest + MINUTE))
+    assert_frame_equal(*(model.recommend(["11"]) for model in models))
+
+
+@pytest.mark.parametrize("track", ["live", "frozen"])
+def test_observed_clicks_count_and_unknown_articles_join(load, track):
+    model = load("RecentPop", track=track)
+    now = model.latest + DAY
+    model.observe(clicks_on(["new"] * 3 + ["5"] * 2, now))
+    assert model.recommend(["11"], k=2).to_numpy().tolist() == [["new", 3], ["5", 2]]
+    assert "new" not in ids(model.recommend(["11"], at=now - MINUTE, k=200))
+    model.observe(clicks_on([f"n{number}" for number in range(SPARE_ROWS + 5)] + ["n7"] * 3, now + MINUTE, 9))
+    assert model.recommend(["11"], k=3).to_numpy().tolist() == [["n7", 4], ["new", 3], ["5", 2]]
+    assert "" not in ids(model.recommend(["11"], k=10**4))
+
+
+def test_late_clicks(popular, caplog):
+    now = popular.latest + DAY
+    popular.observe(clicks_on(["5"], now))
+    popular.recommend(["11"])
+    popular.observe(clicks_on(["6", "6", "7", "7", "7"], [now - 10 * MINUTE] * 2 + [now - DAY] * 3))
+    assert popular.recommend(["11"], k=2).to_numpy().tolist() == [["6", 2], ["5", 1]]
+    assert "Left out 3 clicks" in caplog.text
+
+
+def test_the_stream_is_not_kept(popular):
+    for day in range(1, 4):
+        popular.observe(clicks_on(["5"] * 3000, popular.latest + np.arange(3000) * MINUTE, 3000 * day))
+        assert len(popular._ranker.counters.uncounted().time) == 2
+
+
+def test_an_added_article_is_scored_by_its_metadata_once_out(exported, load):
+    trainer, _ = exported("CARFeedback", track="live")
+    model, fold = load("CARFeedback", track="live"), trainer.outcome.dataset.fold
+    old = fold.catalogue.table.iloc[5]
+    before = model.recommend(["11"], k=200)
+    twin = {"published": old["published"], "title": old["title"], "words": old["words"], "category": old["category"]}
+    rows = [twin, twin | {"category": old["category"].upper()}, twin | {"title": "Other words"}, {}]
+    new = pd.DataFrame([*rows, {"published": fold.period.end}]).assign(article_id=[*"abcde"])
+    for row in range(len(new)):
+        model.add_articles(new[row : row + 1])
+    scores = model.recommend(["11"], k=200).set_index("article_id")["score"]
+    assert scores["a"] == pytest.approx(scores["b"], abs=1e-6)
+    assert scores["a"] != pytest.approx(scores["c"], abs=1e-6)
+    assert "d" in scores and "e" not in scores
+    assert "e" in ids(model.recommend(["11"], at=fold.period.end, k=200))
+    np.testing.assert_allclose(scores[ids(before)], before["score"], atol=1e-5)
+    model.add_articles(pd.DataFrame({"article_id": ["c"], "title": [old["title"]]}))
+    assert model.recommend(["11"], allow=["c"])["score"][0] == pytest.approx(scores["a"], abs=1e-6)
+
+
+def test_threads(load):
+    model, alone = load("RecentPop", track="live"), load("RecentPop", track="live")
+    now = model.latest + DAY
+    parts = [clicks_on([f"n{number}"] * (number + 1), now, 100 * number) for number in range(24)]
+
+    def work(part):
+        model.observe(part)
+        return len(model.recommend(["11"], k=3))
+
+    with ThreadPoolExecutor(6) as pool:
+        assert set(pool.map(work, parts)) == {3}
+    alone.observe(pd.concat(parts))
+    assert_frame_equal(model.recommend(["11"], k=24), alone.recommend(["11"], k=24))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda model: model.recommend("11"), "Give a list"),
+        (lambda model: model.recommend(["11"], k=0), "k cannot be"),
+        (lambda model: model.recommend(["11"], at="soon"), "not a time"),
+        (lambda model: model.recommend(["11"], at="2020-01-01", times=["2020-01-02"]), "before a click"),
+        (lambda model: model.recommend(["11"], times=[]), "0 values for 1 clicks"),
+        (lambda model: model.recommend(["11"], reading_times=[-3]), "Give seconds"),
+        (lambda model: model.recommend(["11"], context={"devise": "phone"}), "Did you mean 'device'"),
+        (lambda model: model.recommend(["11"], diversity=-1), "diversity cannot be"),
+        (lambda model: model.observe(clicks_on(["5"], "2099-01-01")), "in the future"),
+        (lambda model: model.observe(clicks_on(["5"], None)), "row 1: time"),
+        (lambda model: model.add_articles(pd.DataFrame({"article_id": ["a"]}), np.ones((1, 3))), "without content"),
+    ],
+)
+def test_mistakes_are_named_and_change_nothing(popular, call, message):
+    before = popular.recommend(["11"])
+    with pytest.raises(InputError, match=message):
+        call(popular)
+    assert_frame_equal(popular.recommend(["11"]), before)
+
+
+def test_the_command(exported, popular, tmp_path, capsys):
+    saved = str(exported("RecentPop", track="live")[1])
+    clicks_on(["=1+1"] * 2 + ["5"], popular.latest + DAY).to_csv("today.csv", sep=";", index=False)
+    main(["recommend", saved, "--observe", "today.csv", "--save", "newer", "--session", "11, 42,?", "-k", "2"])
+    printed = capsys.readouterr()
+    assert printed.out.splitlines() == ["article_id,score", "=1+1,2", "5,1"]
+    assert "unknown: ?" in printed.err
+    assert "=1+1" in Recommender.load("newer")
+    (tmp_path / "sessions.csv").write_text("Session ID,Article ID\na,5\nb,=1+1\n")
+    main(["recommend", "newer", "--sessions", "sessions.csv", "-k", "1", "--out", "lists.csv"])
+    assert (tmp_path / "lists.csv").read_text().splitlines()[1:] == ["a,1,'=1+1,2", "b,1,5,1"]
+    with pytest.raises(SystemExit, match="error: nowhere is not an export"):
+        main(["recommend", "nowhere", "--session", "11"])
