@@ -1,0 +1,1 @@
+"""Placing the papers' models, the metrics and the sampler in a RecBole checkout."""
