@@ -32,6 +32,7 @@ def install() -> None:
         return original(*args, **options)
 
     _import_quick_start()
+    _import_general_models()
     # Importing SINE, as any lookup of a sequential model does, turns on a debugging aid that slows all training.
     with torch.autograd.set_detect_anomaly(torch.is_anomaly_enabled()):
         import_module("recbole.model.sequential_recommender")
@@ -44,11 +45,25 @@ def _import_quick_start() -> None:
         if "ray.tune" in sys.modules:
             sys.modules["ray.tune"].report(**metrics)
 
-    stand_in = ModuleType("ray")
-    vars(stand_in)["tune"] = SimpleNamespace(report=report)
-    sys.modules.setdefault("ray", stand_in)
+    _import_without("recbole.quick_start", "ray", tune=SimpleNamespace(report=report))
+
+
+def _import_general_models() -> None:
+    """In RecBole 1.2.0, looking up any model imports a package that is not declared and only LDiffRec may use."""
+
+    def kmeans(**options: Any) -> Any:
+        return import_module("kmeans_pytorch").kmeans(**options)
+
+    _import_without("recbole.model.general_recommender", "kmeans_pytorch", kmeans=kmeans)
+
+
+def _import_without(module: str, package: str, **names: Any) -> None:
+    """Import a module, which finds the given names in place of a package. Later imports get the real one."""
+    stand_in = ModuleType(package)
+    vars(stand_in).update(names)
+    sys.modules.setdefault(package, stand_in)
     try:
-        import_module("recbole.quick_start")
+        import_module(module)
     finally:
-        if sys.modules["ray"] is stand_in:
-            del sys.modules["ray"]
+        if sys.modules[package] is stand_in:
+            del sys.modules[package]
