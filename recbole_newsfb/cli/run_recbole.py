@@ -52,6 +52,8 @@ def main(argv: list[str] | None = None) -> None:
             raise InputError(
                 "Name a model and a dataset, as in: run_recbole --model=CARFeedback --dataset=demo"
             )
+        if args.nproc < 1:
+            raise InputError(f"nproc cannot be {args.nproc}. Give 1 or more.")
         _run(args, settings)
 
 
@@ -76,10 +78,15 @@ def _run(args: argparse.Namespace, settings: dict[str, str]) -> None:
     install()
     from recbole.config import Config
     from recbole.quick_start import run
+    from torch.multiprocessing import ProcessRaisedException
 
     files = args.config_files.split() or None
     spread = {key: getattr(args, key) for key in ("nproc", "world_size", "ip", "port", "group_offset")}
     with patch.object(sys, "argv", sys.argv[:1]):  # or RecBole would read the flags again, in its own way
         if args.nproc > 1 or args.world_size > 0:
             Config(args.model, args.dataset, files, settings)  # one error here, not one in each process
-        run(args.model, args.dataset, files, settings, **spread)
+        try:
+            run(args.model, args.dataset, files, settings, **spread)
+        except ProcessRaisedException as error:  # only its traceback comes back from the process
+            _, ours, message = str(error).rpartition(f"\n{InputError.__module__}.InputError: ")
+            raise InputError(message.strip()) if ours else error from None

@@ -38,3 +38,18 @@ def run(model: Any, dataset: str, settings: dict[str, Any]) -> Any:
     trainer.fit(train, valid, verbose=False, saved=False, show_progress=config["show_progress"])
     trainer.evaluate(test, load_best_model=False, show_progress=config["show_progress"])
     return trainer
+
+
+def run_process(rank: int, model: str, dataset: str, files: list[str] | None, options: dict[str, Any]) -> None:
+    """One of the processes that RecBole's `run` spawns. It starts afresh, and so must register us again."""
+    install()
+    import torch.distributed as dist
+    from recbole.quick_start import run_recbole
+
+    sys.argv = sys.argv[:1]
+    settings = {**options["config_dict"], "local_rank": rank}
+    try:
+        run_recbole(model, dataset, files, settings, queue=options["queue"])
+    finally:
+        if dist.is_initialized():
+            dist.destroy_process_group()

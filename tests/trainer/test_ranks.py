@@ -1,0 +1,86 @@
+"""Real processes, on loopback with gloo."""
+
+import json
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from recbole_newsfb import Recommender
+from recbole_newsfb.cli.run_recbole import main
+from recbole_newsfb.errors import InputError
+from recbole_newsfb.host.run import run
+from recbole_newsfb.trainer import ranks
+
+COMMAND = [sys.executable, "-c", "from recbole_newsfb.cli.run_recbole import main; main()"]
+
+
+def flags(settings):
+    fixed = {"model": "CARFeedback", "dataset": "small", "ip": "127.0.0.1", "use_gpu": False, "log_tensorboard": False}
+    return [f"--{key}={value}" for key, value in (settings | fixed).items()]
+
+
+def result_of(settings):
+    main(flags(settings | {"result_file": "result.json"}))
+    return json.loads(Path("result.json").read_text())
+
+
+@pytest.fixture
+def port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def test_two_processes_train_and_test_as_one_does(small, port):
+    settings = small | {"epochs": 4, "learning_rate": 0.01, "softmax": "full", "track": "live", "update_period": "6h"}
+    both = result_of(settings | {"nproc": 2, "port": port})
+    alone = run("CARFeedback", "small", settings).result
+    untrained = run("CARFeedback", "small", settings | {"learning_rate": 0}).result
+    assert both["cases"] == alone["cases"]
+    print("FIG", both["test"], alone["test"], untrained["test"], both["cases"])
+    for name in ("hit@20", "ndcg@20"):
+        assert both["test"][name] == pytest.approx(alone["test"][name], abs=0.03)
+        assert both["test"][name] > untrained["test"][name] + 0.06
+
+
+def test_two_commands_give_a_checkpoint_the_metrics_that_one_process_does(small, port):
+    settings = small | {"world_size": 2, "port": port, "export_dir": "export"}
+    second = subprocess.Popen([*COMMAND, *flags(settings | {"group_offset": 1})])
+    try:
+        both = result_of(settings)
+        assert second.wait(timeout=120) == 0
+    finally:
+        second.kill()
+    assert len(Recommender.load("export").recommend(["11"])) == 10
+    from recbole.quick_start import load_data_and_model
+    from recbole.trainer import Trainer
+
+    (checkpoint,) = Path("saved").glob("*.pth")
+    config, model, *_, test = load_data_and_model(checkpoint)
+    trainer = Trainer(config, model)
+    assert trainer.evaluate(test, model_file=checkpoint) == both["test"]
+    assert trainer.result["cases"] == both["cases"]
+    assert 0 < both["test"]["coverage@20"] <= 1
+
+
+def test_a_port_in_use_and_a_rank_outside_the_world_are_named():
+    settings = {"rank": 0, "ranks": 2, "nproc": 2, "offset": 0, "ip": "127.0.0.1"}
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        settings["port"] = taken.getsockname()[1]
+        with pytest.raises(InputError, match="cannot meet.*in use"):
+            ranks.join(settings, "gloo")
+        with pytest.raises(InputError, match="within world_size"):
+            ranks.join(settings | {"offset": 1}, "gloo")
+
+
+def test_machines_that_differ_are_refused(data_path, monkeypatch):
+    settings, theirs = {"data_path": f"{data_path}/small", "rank": 0, "epochs": 3}, {}
+    monkeypatch.setattr("torch.distributed.is_initialized", lambda: True)
+    monkeypatch.setattr(ranks, "gather", lambda parts: [*parts, parts[0] | theirs])
+    ranks.check_alike(settings)
+    for key in ("their data", "epochs"):
+        theirs[key] = "other"
+        with pytest.raises(InputError, match=f"differ in {key}"):
+            ranks.check_alike(settings)
