@@ -1,2 +1,2 @@
-half_life: 1h                   # (str) The age at which a transition counts half. ~ is no decay.
+half_life: 30min                # (str) The age at which a transition counts half. ~ is no decay.
 decay_floor: 0.001              # (float) The least that a transition counts, however old.

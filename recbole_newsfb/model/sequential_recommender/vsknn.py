@@ -31,7 +31,7 @@ class VSKNN(NeighbourRecommender):
         )
 
     def weights(self, steps_back: np.ndarray, lengths: np.ndarray, distinct: np.ndarray) -> np.ndarray:
-        return (1 - steps_back / lengths) ** self.position_power / distinct
+        return ((lengths - steps_back) / lengths) ** self.position_power / distinct
 
     def votes(self, steps_back: np.ndarray) -> np.ndarray:
         return (1.0 + steps_back) ** -self.match_power
