@@ -10,8 +10,8 @@ import pandas as pd
 import torch
 from recbole.evaluator import Evaluator
 from recbole.utils import ModelType
-from scipy.stats import rankdata
 
+from recbole_newsfb.data.columns import Ragged
 from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.data.impressions import logged_impressions
 from recbole_newsfb.evaluator.news_collector import NewsCollector
@@ -21,6 +21,7 @@ from recbole_newsfb.files import whole_file
 from recbole_newsfb.model.news_recommender import tail_items, training_counts
 
 HOUR = 3_600_000
+LISTS_AT_ONCE = 1 << 16
 
 
 class Outcome:
@@ -47,8 +48,7 @@ class Outcome:
         data.set("rec.topk", torch.from_numpy(np.column_stack([ranking.hits, self._clicks])))
         data.set("rec.meanrank", torch.from_numpy(np.column_stack([ranking.standing, self._clicks])))
         if dataset.fold.by_impression:
-            clicked = self._shown[1]
-            data.set("rec.shown", (clicked.owners, np.concatenate(list(ranking.scores)), clicked.values))
+            data.set("rec.shown", self._shown)
             by_click_rate = self.config["MODEL_TYPE"] == ModelType.CONTEXT or self.config["model"] in (
                 "DIN",
                 "DIEN",
@@ -62,9 +62,10 @@ class Outcome:
         dataset, requests, hits = self.dataset, self.requests, self.ranking.hits
         targets = requests.target
         if dataset.fold.by_impression:  # the first click stands for the case
-            shown, clicked = self._shown
-            chosen = shown.where(clicked.values)
-            targets = chosen.values[chosen.offsets[:-1]]
+            offsets, _, labels = self._shown
+            shown, clicks = logged_impressions(dataset.fold.log).shown, np.flatnonzero(labels)
+            places = clicks[clicks.searchsorted(offsets[:-1])] - offsets[:-1] + shown.offsets[requests.impression]
+            targets = dataset.fold.item_of[shown.values[places]]
         unseen, read = dataset.item_counts == 0, dataset.read(requests)
         table = {
             "session": requests.session,
@@ -81,8 +82,7 @@ class Outcome:
             table[f"ndcg@{k}"] = hits[:, :k] @ discounts[:k] / discounts.cumsum()[np.minimum(self._clicks, k) - 1]
             table[f"mrr@{k}"] = (hits[:, :k] / places[:k]).max(axis=1)
         if dataset.fold.by_impression:
-            judged = clicked.owners, np.concatenate(list(self.ranking.scores)), clicked.values
-            table |= {"impressionauc": ImpressionAUC.each(*judged), "impressionmrr": ImpressionMRR.each(*judged)}
+            table |= {kind.__name__.lower(): kind.each(*self._shown) for kind in (ImpressionAUC, ImpressionMRR)}
         return pd.DataFrame(table)
 
     def slices(self) -> dict[str, dict[str, Any]]:
@@ -107,15 +107,20 @@ class Outcome:
         ids = publisher["impression_id"].to_pylist()
         with whole_file(path) as draft, draft.open("w", encoding="utf-8") as file:
             for case in np.argsort(publisher["position"].to_numpy(), kind="stable"):
-                ranks = rankdata(-self.all.scores[case], method="ordinal").astype(int)
-                file.write(f"{ids[case]} [{','.join(map(str, ranks))}]\n")
+                ranks = (-self.all.scores[case]).argsort(kind="stable").argsort() + 1
+                file.write(f"{ids[case]} {str(ranks.tolist()).replace(' ', '')}\n")
 
     @cached_property
-    def _shown(self) -> tuple:
-        return shown_items(self.dataset, self.requests)
+    def _shown(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The offsets of the cases' lists, and the score and label of every article in them."""
+        starts = range(0, len(self.requests), LISTS_AT_ONCE)
+        parts = [shown_items(self.dataset, self.requests[start : start + LISTS_AT_ONCE])[1] for start in starts]
+        labels = Ragged.of(np.concatenate([p.values for p in parts]), np.concatenate([p.lengths for p in parts]))
+        return labels.offsets, np.concatenate(list(self.ranking.scores)), labels.values
 
     @cached_property
     def _clicks(self) -> np.ndarray:
         if not self.dataset.fold.by_impression:
             return np.ones(len(self.requests), np.int64)
-        return np.bincount(self._shown[1].owners[self._shown[1].values], minlength=len(self.requests))
+        offsets, _, labels = self._shown
+        return np.diff(np.flatnonzero(labels).searchsorted(offsets))

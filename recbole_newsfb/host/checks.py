@@ -80,7 +80,7 @@ def check_model(settings: dict[str, Any], model: type) -> None:
     """Settings that this model would fail on, or pass over in silence."""
     loss, news = settings.get("loss_type") or "CE", issubclass(model, NextClickRecommender)
     if news and loss not in ("CE", "NCE", "BCE"):
-        raise InputError(f"loss_type cannot be {loss!r} for {settings['model']}. Choose one of: CE, NCE, BCE.")
+        raise InputError(f"loss_type cannot be {loss!r} for {model.__name__}. Choose one of: CE, NCE, BCE.")
     ours = settings["protocol"] != "recbole"
     draws = ours and settings["negative_count"]
     if news and loss != "CE" and not draws:
