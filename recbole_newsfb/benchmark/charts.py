@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from recbole_newsfb.benchmark.results import Group, Row
+from recbole_newsfb.benchmark.statistics import SESSIONS_ONLY
 
 COLOURS = ["#0b62a4", "#c8500a", "#08805e", "#a8458b", "#8a6d00", "#5b4bc4"]
 GREY, INK = "#737b85", "#1c2128"
@@ -45,7 +46,7 @@ def colours(group: Group) -> dict[str, str]:
 def leaderboard(groups: list[Group], width: float = 7.0) -> str:
     """The main metric of each model with its 95% interval, in a panel for each group."""
     groups = [group for group in groups if group.ranked]
-    heights = [0.32 * len(group.ranked) + 1.15 for group in groups] or [1]
+    heights = [0.32 * len(group.ranked) + 1.3 for group in groups] or [1]
     with _canvas((width, sum(heights))) as (figure, svg):
         if not groups:
             figure.text(0.5, 0.5, "No model has finished yet", ha="center")
@@ -93,20 +94,24 @@ def curves(group: Group, values: pd.DataFrame, name: str, metric: str) -> str:
 
 def _bars(axes: Axes, group: Group, letters: int) -> None:
     rows, metric, palette = group.ranked, group.metric, colours(group)
-    intervals = published = False
+    intervals = one_seed = published = False
     for place, row in enumerate(rows):
         value, estimate = row.figure(metric) or 0, row.estimate(metric)
         margin = estimate.margin() if estimate else None
         axes.barh(place, value, 0.66, xerr=margin, color=palette[row.label], error_kw={"lw": 1, "capsize": 2})
-        axes.annotate(f"{value:.4f}", (1.02, place), xycoords=("axes fraction", "data"), va="center", color=INK)
-        intervals |= margin is not None
+        lone = estimate is not None and estimate.covers == SESSIONS_ONLY
+        axes.annotate(
+            f"{value:.4f}{'°' * lone}", (1.02, place), xycoords=("axes fraction", "data"), va="center", color=INK
+        )
+        intervals, one_seed = intervals or margin is not None, one_seed or lone
         if (theirs := group.published.get(row.label, {}).get(metric)) is not None:
             axes.plot(theirs, place, "D", ms=5.5, mfc="white", mec=INK)
             published = True
     labels = [textwrap.fill(row.label, letters, max_lines=2, placeholder="…") for row in rows]
     axes.set_yticks(range(len(rows)), labels, size=9, linespacing=0.95)
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlim=(0, None))
-    axes.set_xlabel(metric + ", 95% interval" * intervals + "; ◇ published" * published, size=9)
+    keys = ["° one seed, so over sessions only"] * one_seed + ["◇ published"] * published
+    axes.set_xlabel("\n".join([metric + ", with 95% interval" * intervals, *keys]), size=9)
     axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")

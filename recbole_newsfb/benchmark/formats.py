@@ -102,6 +102,6 @@ def _tex_letter(char: str) -> str:
     accented = char < "ƀ" and len(unicodedata.normalize("NFD", char)) > 1
     if (char <= "ÿ" and char.isprintable()) or accented or char in TEX_KNOWS:
         return char
-    if greek := GREEK.match(unicodedata.name(char, "")):
+    if "α" <= char <= "ω" and (greek := GREEK.match(unicodedata.name(char))):
         return f"$\\{greek[1].lower().replace('lamda', 'lambda')}$"
     return f"(U+{ord(char):04X})"

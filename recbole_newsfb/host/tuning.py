@@ -18,7 +18,7 @@ def install() -> None:
     @around(hyper_tuning, "exhaustive_search")
     def exhaustive_search(original: Callable, *args: Any, **options: Any) -> Any:
         """It hands hyperopt a RandomState, and hyperopt has needed a Generator since 0.2.7."""
-        with patch.object(np.random, "RandomState", np.random.default_rng):
+        with patch.object(np.random, "RandomState", lambda seed: np.random.Generator(np.random.PCG64(seed))):
             return original(*args, **options)
 
 
