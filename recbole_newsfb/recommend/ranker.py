@@ -63,7 +63,7 @@ class Ranker:
             values[rows], items[rows] = best[:, : lister.k].double(), chosen[:, : lister.k]
 
         # A model has never met a session without a known article, so those get what is being read now.
-        empty = ~read.any(dim=1) & (not sessions.history.any() and not getattr(self.model, "ignores_session", False))
+        empty = ~read.any(dim=1) & (not sessions.history.item.any() and not getattr(self.model, "ignores_session", False))
         if not empty.all():
             for rows, scores in self._scores(self._batch(sessions, at), allowed):
                 choose(rows, scores)

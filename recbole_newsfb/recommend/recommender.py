@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from recbole_newsfb.convert.options import Options
 from recbole_newsfb.convert.tables import read_articles, read_clicks
-from recbole_newsfb.convert.times import parse_time
+from recbole_newsfb.data.batch import Lists
 from recbole_newsfb.data.columns import NEVER
 from recbole_newsfb.data.times import spelt
 from recbole_newsfb.errors import InputError
@@ -85,6 +85,8 @@ class Recommender:
         session_id: Any = None,
         reader: Any = None,
         history: Iterable[Any] = (),
+        history_times: Sequence[Any] | None = None,
+        history_reading_times: Sequence[float | None] | None = None,
         shown: Iterable[Any] = (),
         liked: Iterable[Any] = (),
         disliked: Iterable[Any] = (),
@@ -98,12 +100,14 @@ class Recommender:
         context: such as {"device": "mobile"}.
         session_id, reader: their ids, as `observe` gets them.
         history: the reader's earlier articles, oldest first, for a model trained with `history: reader`.
+        history_times, history_reading_times: as for the session.
         shown, liked, disliked: articles, oldest first, for DUMN. Those shown and not read are skips.
         allow, deny: ids of the only articles that may be recommended, and of those that may not.
         diversity, long_tail: strengths from 0 up; by default, those of the run that made the export.
         """
         ids, earlier = parse.raw_ids("session", session), parse.raw_ids("history", history)
-        clicked, dwell = parse.click_times(times, len(ids), self._zone), parse.seconds_read(reading_times, len(ids))
+        clicked, dwell = parse.timings("", len(ids), times, reading_times, self._zone)
+        before = parse.timings("history_", len(earlier), history_times, history_reading_times, self._zone)
         signals = {
             "unclick_list": parse.raw_ids("shown", shown),
             "like_list": parse.raw_ids("liked", liked),
@@ -116,7 +120,7 @@ class Recommender:
             feedback = {name: parse.lone(articles.items(raw)) for name, raw in signals.items()}
             sessions = Sessions(items, clicked, dwell, numbered, who[0], who[1], feedback)
             if self._ranker.config["history"] == "reader":
-                sessions.history = articles.items(earlier)
+                sessions.history = Lists(articles.items(earlier), *before)
             (scores,), (chosen,) = self._rank(sessions, self._moment(at, clicked), k, **choices)
             return pd.DataFrame({"article_id": articles.ids[chosen[chosen > 0]], "score": scores[chosen > 0]})
 
@@ -184,7 +188,7 @@ class Recommender:
 
     def _moment(self, at: Any, clicked: np.ndarray) -> int:
         last = int(clicked[clicked != NEVER].max(initial=0))
-        at = max(self._ranker.snapshot.latest + 1, last) if at is None else parse_time(at, self._zone)
+        at = max(self._ranker.snapshot.latest + 1, last) if at is None else parse.moment(at, self._zone)
         if at < last:
             raise InputError(f"at is {spelt(at)}, before a click made at {spelt(last)}. Give a later time.")
         return at

@@ -1,7 +1,9 @@
 """Users' sessions and clicks, as the columns that training and evaluation use."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,7 @@ from recbole_newsfb.trainer.snapshot import Snapshot
 
 Source = str | Path | pd.DataFrame
 SESSIONS = Wanted(("session_id", "article_id"), ("time", "reader_id", "dwell", "shown", *CONTEXT))
+NO_CLICKS = Lists(*(np.zeros(0, kind) for kind in "qqf"))
 
 
 @dataclass
@@ -38,7 +41,7 @@ class Sessions:
     name: np.ndarray  # [sessions] raw ids; empty if unknown
     reader: np.ndarray  # likewise
     feedback: dict[str, Ragged]  # by batch field: the items shown, liked and disliked
-    history: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # a lone session's earlier items
+    history: Lists = NO_CLICKS  # [clicks] the reader's earlier ones, where there is only one session
 
     def some(self, start: int, stop: int) -> "Sessions":
         offsets = self.item.offsets[start : stop + 1]
@@ -60,11 +63,10 @@ class Sessions:
             dwell = np.where(np.isnan(dwell) & (gaps > 0) & (gaps < NEVER // 2), gaps / 1000, dwell)
         if dwell_signal != "logged":  # in training, that of the last click was never known
             dwell[offsets[1:][offsets[1:] > 0] - 1] = np.nan
-        earlier = np.append(0, self.history)  # the 0 gives the padding a row to point at
-        items = np.concatenate([earlier, items])
-        time = np.concatenate([np.full(len(earlier), NEVER), np.minimum(self.time, at)])
-        dwell = np.concatenate([np.full(len(earlier), np.nan), dwell])
-        known = Ragged(np.arange(len(items)), np.append(0, offsets[1:] + len(earlier))).where(items > 0)
+        own = items, np.minimum(self.time, at), dwell
+        # Row 0 is the padding's.
+        items, time, dwell = (np.concatenate([[0], *parts]) for parts in zip(self.history, own, strict=True))
+        known = Ragged(np.arange(len(items)), np.append(0, offsets[1:] + 1 + len(self.history.item))).where(items > 0)
         rows = _latest(known, width)
         return Lists(items[rows], time[rows], dwell[rows])
 
@@ -89,20 +91,22 @@ def raw_ids(name: str, values: Iterable[Any]) -> list[str]:
     return [raw_id(value) for value in values]
 
 
-def click_times(times: Sequence[Any] | None, count: int, zone: str) -> np.ndarray:
-    times = _one_each("times", times, count)
-    return np.array([NEVER if time is None else parse_time(time, zone) for time in times], np.int64)
-
-
-def seconds_read(seconds: Sequence[Any] | None, count: int) -> np.ndarray:
-    seconds = _one_each("reading_times", seconds, count)
-    try:
+def timings(prefix: str, count: int, times: Any, seconds: Any, zone: str) -> tuple[np.ndarray, np.ndarray]:
+    """When some clicks were made, and for how long each article was read."""
+    times, seconds = _one_each(f"{prefix}times", times, count), _one_each(f"{prefix}reading_times", seconds, count)
+    clicked = np.array([NEVER if pd.isna(time) else moment(time, zone) for time in times], np.int64)
+    with suppress(ValueError, TypeError):
         dwell = np.array(seconds, np.float32)
         if dwell.ndim == 1 and not ((dwell < 0) | np.isinf(dwell)).any():
-            return dwell
-    except (ValueError, TypeError):
-        pass
-    raise InputError(f"reading_times cannot be {list(seconds)}. Give seconds, and None for one that is unknown.")
+            return clicked, dwell
+    raise InputError(f"{prefix}reading_times cannot be {list(seconds)}. Give seconds, or None where unknown.")
+
+
+def moment(value: Any, zone: str) -> int:
+    """Epoch milliseconds. A datetime that knows its zone need not be spelt out and read again."""
+    if isinstance(value, datetime) and value.tzinfo:
+        return pd.Timestamp(value).value // 1_000_000
+    return parse_time(value, zone)
 
 
 def _one_each(name: str, values: Sequence[Any] | None, count: int) -> Sequence[Any]:

@@ -52,7 +52,7 @@ def replay(trainer, folder, cases=CASES, restart=False):
             model.save("again")
             model = Recommender.load("again")
         session = clicks[end - requests.length[case] : end]
-        earlier = histories_of(fold).earlier_clicks(requests[[case]], dataset.horizon, 50)[0]
+        earlier, times, seconds = histories_of(fold).earlier_clicks(requests[[case]], dataset.horizon, 50)
         shown = dataset._logged_feedback(requests[[case]], trainer.config["MAX_ITEM_LIST_LENGTH"]).get("unclick_list")
         ask = partial(
             model.recommend,
@@ -64,6 +64,8 @@ def replay(trainer, folder, cases=CASES, restart=False):
             session_id=session["session_id"].iloc[-1],
             reader=session["reader_id"].iloc[-1],
             history=ids[earlier[earlier > 0]],
+            history_times=times[earlier > 0],
+            history_reading_times=seconds[earlier > 0],
             shown=[] if shown is None else ids[shown[0]],
         )
         expected = trainer.outcome.all.items[case]
@@ -91,7 +93,8 @@ def test_our_models_on_the_live_track_through_a_restart(exported, name):
         ("Pop", {"catch_up": False}),
         ("CARFeedback", {"history_order": "shuffled", "MAX_ITEM_LIST_LENGTH": 2}),
         ("CARFeedback", {"candidates": "clicked", "repeats": True}),
-        ("GRU4Rec", {"history": "reader"}),
+        ("CARFeedback", {"history": "reader"}),
+        ("GRU4Rec", {}),
         ("BERT4Rec", {"MAX_ITEM_LIST_LENGTH": 5, "n_layers": 1}),
         ("FPMC", {"user": "reader"}),
         ("FPMC", {}),

@@ -39,7 +39,6 @@ def test_two_processes_train_and_test_as_one_does(small, port):
     alone = run("CARFeedback", "small", settings).result
     untrained = run("CARFeedback", "small", settings | {"learning_rate": 0}).result
     assert both["cases"] == alone["cases"]
-    print("FIG", both["test"], alone["test"], untrained["test"], both["cases"])
     for name in ("hit@20", "ndcg@20"):
         assert both["test"][name] == pytest.approx(alone["test"][name], abs=0.03)
         assert both["test"][name] > untrained["test"][name] + 0.06
