@@ -107,6 +107,10 @@ class NewsDataset(CatalogueDataset):
         """The examples whose targets were clicked from `start` up to `stop`."""
         return self._part(self.fold.examples_between(start, stop), stop, frozen=False)
 
+    def only(self, requests: Requests) -> "NewsDataset":
+        """The same dataset with other training examples."""
+        return self._part(requests, self.known_until, frozen=False)
+
     def known_clicks(self) -> Stream:
         return self.fold.stream(-NEVER, self.known_until)
 

@@ -140,10 +140,10 @@ def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
     return scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(dim=-1) * mask
 
 
-def report_missing(model: nn.Module, dataset: Any, signals: dict[str, bool]) -> None:
+def report_missing(dataset: Any, signals: dict[str, bool]) -> None:
     """Say which of the wanted signals a model has to do without, once for each run."""
     missing = [name for name, absent in signals.items() if absent]
-    message = f"{type(model).__name__} runs without {', '.join(missing)}: the dataset has none."
+    message = f"{dataset.config['model']} runs without {', '.join(missing)}: the dataset has none."
     if missing and getattr(dataset.config, "reported", None) != message:
         dataset.config.reported = message
         getLogger().warning(message)

@@ -61,7 +61,7 @@ class DUMN(ContextRecommender):
         self.triplet_weight = config["triplet_weight"] if config["use_triplet_loss"] and len(self.kinds) > 1 else 0
         self.margin, self.hardest = config["triplet_margin"], config["triplet_mining"] == "hardest"
         explicit = any(has_signal(dataset, name) for name in ("dwell", "likes", "dislikes"))
-        report_missing(self, dataset, {"likes and dislikes": "like" in self.kinds and not explicit})
+        report_missing(dataset, {"likes and dislikes": "like" in self.kinds and not explicit})
         labels = () if hasattr(dataset, "catalogue") else (1, 0)
         self.logged = nn.ModuleList(TrainingHistory(config, dataset, label) for label in labels)
 

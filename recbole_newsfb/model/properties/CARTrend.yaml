@@ -1,7 +1,8 @@
 hidden_size: 96                 # (int) Width of the ranker's first layer.
 shortlist_size: 256             # (int) Articles ranked for each request.
 rivals: 39                      # (int) How many of them each training example keeps beside its target.
-max_examples: 250000            # (int) Training examples kept, at 5 KB each.
+max_examples: 250000            # (int) Training examples kept, at 6 KB each.
+request_dropout_prob: 0.0       # (float) Dropout on the summary of the request.
 average_steps: 200              # (int) Ranking uses the mean weights of about this many last steps.
 click_memory: 1048576           # (int) The latest clicks kept for transitions and readers' histories.
 without: []                     # (list) Inputs to leave out: popularity, context, transitions, reader, age,

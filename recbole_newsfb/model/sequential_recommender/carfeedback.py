@@ -59,7 +59,6 @@ class CARFeedback(NextClickRecommender):
         self.use_article_age = self.use_publish_time and config["use_article_age"]
         self.negative_weight = config["negative_weight"] if config["use_negative_loss"] and news else 0
         report_missing(
-            self,
             dataset,
             {
                 "content": not self.content.size,

@@ -31,7 +31,7 @@ class CBCF(NeighbourRecommender):
         super().__init__(config, dataset)
         self.rules = Rules(shared_power=0.5, scored_power=0.5)
         vectors, category = article_feature(dataset, "content"), article_feature(dataset, "category")
-        report_missing(self, dataset, {"content vectors": vectors is None, "categories": category is None})
+        report_missing(dataset, {"content vectors": vectors is None, "categories": category is None})
         weight = number(config, "content_weight", most=1)
         self.content_weight = 0.0 if vectors is None and category is None else weight
         vectors = torch.zeros((self.n_items, 0)) if vectors is None else vectors

@@ -12,6 +12,7 @@ from recbole_newsfb.model.stream.trend import (
     HOUR,
     HOURLY,
     MINUTE,
+    RECENT,
     REFRESH,
     SLOW,
     SLOWEST,
@@ -31,7 +32,7 @@ SAME_CONTEXT = 8  # next, if one context field matches: a column for each, and o
 IN_SESSION, IN_HISTORY, READ_AGO = 14, 15, 16  # and what this reader has read.
 EVIDENCE = 17
 NEIGHBOURS, EARLIER_NEIGHBOURS, EARLIER_CLICKS, REACH = 1000, 250, 3, 3
-HISTORY, NEWEST = 48, 600
+HISTORY, NEWEST, LONGEST = 48, 600, 10_000
 
 
 class Request(NamedTuple):
@@ -84,7 +85,7 @@ def fill_pool(pool: Pool, state: Trends, site: Site, request: Request) -> None:
         for column in range(EVIDENCE):
             evidence[place, column] = 0
     size[0] = 1
-    for item in request.items:
+    for item in request.items[-LONGEST:]:
         evidence[_place(items, size, place_of, item), IN_SESSION] += 1
     for steps_back in range(min(len(request.items), 1 + EARLIER_CLICKS)):
         _follow_neighbours(pool, state, request, steps_back)
@@ -182,7 +183,7 @@ def shortlist(pool: Pool, state: Trends, site: Site, request: Request, repeats: 
             share += counts[item, rate] / (counts[0, rate] + tiny) * 0.4
         for field, start in enumerate(site.context_starts):
             value = start + request.context[field]
-            share += state.in_context[item, value, 0] / (state.in_context[0, value, 0] + tiny) * 0.4
+            share += state.in_context[item, RECENT, value] / (state.in_context[0, RECENT, value] + tiny) * 0.4
         share = (share + counts[item, SLOWEST] / (counts[0, SLOWEST] + tiny) * 0.1) / (1 + stale) ** 2
         if pool.newer_in_category[place]:  # the staler the counts, the more it matters what is new
             category = site.category[item]

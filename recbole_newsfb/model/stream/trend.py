@@ -1,11 +1,11 @@
 """Decayed counts of clicks, reading times and skips: by article, by context, and for pairs."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
-from recbole_newsfb.data.columns import Stream
+from recbole_newsfb.data.columns import NEVER, Stream
 from recbole_newsfb.model.stream.counters import Counters, count_next, is_due
 from recbole_newsfb.model.stream.ring import Ring, click_at, held
 
@@ -15,7 +15,7 @@ HOURLY, SLOW, SLOWEST = 2, 3, 4
 # Columns of `counts`: clicks at each half-life, then clicks that did not open a session, then the rest.
 ONWARD, READS, READ_TIME, SKIPS = 5, 10, 11, 12
 COLUMN_RATES = np.array([0, 1, 2, 3, 4, 0, 1, 2, 3, 4, SLOW, SLOW, HOURLY, SLOW])
-CONTEXT_RATES = np.array([HOURLY, SLOWEST])
+CONTEXT_RATES, RECENT, LASTING = np.array([HOURLY, SLOWEST]), 0, 1
 # Kinds of pair. All fade at the slowest rate.
 READ_BEFORE, CATEGORY_AFTER, CATEGORY_IN_CONTEXT = range(3)
 PAIR_SLOTS = 1 << 22
@@ -32,7 +32,7 @@ class Trends(NamedTuple):
     ring: Ring
     origin: np.ndarray  # [1]
     counts: np.ndarray  # [items, columns]
-    in_context: np.ndarray  # [items, context values, rates]
+    in_context: np.ndarray  # [items, rates, context values]
     first_seen: np.ndarray  # [items]; 0 is never
     pairs: np.ndarray  # hashed; a pair with 0 as its second member holds the first's total
     trending: np.ndarray  # the most clicked articles, as of the last multiple of REFRESH clicks
@@ -47,6 +47,13 @@ class Site(NamedTuple):
     newest_times: np.ndarray
     context_starts: np.ndarray  # where each context field's values begin
 
+    @classmethod
+    def of(cls, catalogue: Any, context_sizes: list[int]) -> "Site":
+        category, published = catalogue.feature("category"), np.array(catalogue.table["published"], np.int64)
+        newest = np.argsort(published, kind="stable")[: (published != NEVER).sum()]
+        categories = np.zeros(len(published), np.int64) if category is None else category.numpy()
+        return cls(categories, published, newest, published[newest], np.cumsum([0, *context_sizes])[:-1])
+
 
 class TrendCounters(Counters):
     def __init__(self, site: Site, context_sizes: list[int], capacity: int) -> None:
@@ -58,7 +65,7 @@ class TrendCounters(Counters):
             super().new_state(),
             np.zeros(1, np.int64),
             np.zeros((self.n_items, len(COLUMN_RATES))),
-            np.zeros((self.n_items, sum(self.context_sizes), len(CONTEXT_RATES)), np.float32),
+            np.zeros((self.n_items, len(CONTEXT_RATES), sum(self.context_sizes)), np.float32),
             np.zeros(self.n_items, np.int64),
             np.zeros(PAIR_SLOTS, np.float32),
             np.zeros(TRENDING, np.int32),
@@ -106,8 +113,8 @@ def count_until(state: Trends, site: Site, waiting: Stream, cursor: np.ndarray, 
                 counts[counted, rate] += weight
                 counts[counted, ONWARD + rate] += weight * (click["step"] > 0)
             for field, start in enumerate(site.context_starts):
-                for place, rate in enumerate(CONTEXT_RATES):
-                    in_context[counted, start + waiting.context[row, field], place] += weights[rate]
+                for kind, rate in enumerate(CONTEXT_RATES):
+                    in_context[counted, kind, start + waiting.context[row, field]] += weights[rate]
         for skipped in waiting.skipped[waiting.skip_offsets[row] : waiting.skip_offsets[row + 1]]:
             counts[skipped, SKIPS] += weights[HOURLY]
             counts[skipped, SKIPS + 1] += weights[SLOW]
@@ -145,9 +152,9 @@ def _move_origin(state: Trends, time: int) -> None:
     ):
         for column, rate in enumerate(COLUMN_RATES):
             state.counts[item, column] *= fading[rate]
-        for value in range(state.in_context.shape[1]):
-            for place, rate in enumerate(CONTEXT_RATES):
-                state.in_context[item, value, place] *= fading[rate]
+        for kind, rate in enumerate(CONTEXT_RATES):
+            for value in range(state.in_context.shape[2]):
+                state.in_context[item, kind, value] *= fading[rate]
     for slot in range(PAIR_SLOTS):
         state.pairs[slot] *= fading[SLOWEST]
 
