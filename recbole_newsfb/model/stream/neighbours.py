@@ -59,7 +59,7 @@ def neighbour_scores(
         least, ties = 0.0, len(found)
         if len(found) > rules.neighbours:
             least = np.partition(similarity, len(found) - rules.neighbours)[len(found) - rules.neighbours]
-            ties = rules.neighbours - np.count_nonzero(similarity > least)
+            ties = rules.neighbours - int(np.count_nonzero(similarity > least))
         _vote(index.ring, found, similarity, least, ties, np.exp(-1 / rules.distance_scale), met, scores[row])
         if rules.idf_weight or rules.scored_power:
             _weigh_by_rarity(index, rules, scores[row])
