@@ -25,6 +25,7 @@ under_a_protocol:
   catch_up_epochs: ~
   update_period: 1h
   update_epochs: 3
+  update_batch_size: 256
   history: session
   history_order: original
   user: last_article
@@ -78,6 +79,7 @@ ranges:
   negative_window: [1, ~]
   negative_count: [0, ~]
   update_epochs: [0, ~]
+  update_batch_size: [1, ~]
   catch_up_epochs: [1, ~]
   diversity: [0, ~]
   long_tail: [0, ~]

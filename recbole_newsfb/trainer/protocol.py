@@ -119,6 +119,7 @@ class ProtocolTrainer(Trainer):
             self._learn(
                 trained.training(trained.known_until, cut),
                 self.config["catch_up_epochs"] or epochs,
+                self.config["train_batch_size"],
                 show_progress,
             )
 
@@ -131,9 +132,10 @@ class ProtocolTrainer(Trainer):
             setattr(fresh.get_submodule(owner), attribute, weight)
         vars(self.model).update(vars(fresh))
 
-    def _learn(self, examples: NewsDataset, epochs: int, show_progress: bool = False) -> None:
+    def _learn(self, examples: NewsDataset, epochs: int, batch_size: int, show_progress: bool = False) -> None:
         if self.learns and len(examples) > 1:
             loader = training_loader(self.config, examples)
+            loader.step = max(2, loader.step * batch_size // self.config["train_batch_size"])
             with torch.enable_grad():
                 for _ in range(epochs):
                     self._train_epoch(loader, self.epochs_done, show_progress=show_progress)
@@ -155,7 +157,7 @@ class ProtocolTrainer(Trainer):
                 now = start + turn * period
                 if getattr(self.model, "built_from_clicks", config["MODEL_TYPE"] == ModelType.GENERAL):
                     self._rebuild(dataset.training(-NEVER, now))
-                self._learn(dataset.training(learned, now), config["update_epochs"])
+                self._learn(dataset.training(learned, now), config["update_epochs"], config["update_batch_size"])
                 learned = now
                 yield from rank_cases(self.model, dataset, mine[turns[mine] == turn], progress)
 

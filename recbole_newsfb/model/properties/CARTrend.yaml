@@ -2,14 +2,14 @@ hidden_size: 96                 # (int) Width of the ranker's first layer.
 shortlist_size: 256             # (int) Articles ranked for each request.
 rivals: 39                      # (int) How many of them each training example keeps beside its target.
 max_examples: 250000            # (int) Training examples kept, at 6 KB each.
-request_dropout_prob: 0.0       # (float) Dropout on the summary of the request.
 average_steps: 200              # (int) Ranking uses the mean weights of about this many last steps.
 click_memory: 1048576           # (int) The latest clicks kept for transitions and readers' histories.
 without: []                     # (list) Inputs to leave out: popularity, context, transitions, reader, age,
                                 #        category, feedback, session.
 learning_rate: 0.003            # (float)
 train_batch_size: 256           # (int)
-epochs: 8                       # (int)
+epochs: 4                       # (int)
+catch_up_epochs: 1              # (int)
 stopping_step: 0                # (int) Stop at the first epoch that brings no gain.
 update_period: ~                # (str) Its counts follow the stream, so its weights need not.
 needs_protocol: True            # (bool) It needs everyone's clicks in time order, which RecBole's splits lack.

@@ -63,7 +63,6 @@ class Ranker(nn.Module):
         self.of_candidate = nn.Linear(CANDIDATE_FIGURES, size)
         self.hidden = nn.Linear(size, size // 2)
         self.output = nn.Linear(size // 2, 1, bias=False)
-        self.dropout = nn.Dropout(config["request_dropout_prob"])
 
     def forward(self, batch: Interaction, items: Tensor, of_candidates: Tensor, of_request: Tensor) -> Tensor:
         """[B, C] scores."""
@@ -74,7 +73,7 @@ class Ranker(nn.Module):
         if self.context_fields:
             starts = (CONTEXT_VALUES + 1) * torch.arange(self.context_fields, device=items.device)
             request = request + F.embedding(batch["context"] + starts, self.context).sum(dim=1)
-        shift, gate = self.steer(self.dropout(request.relu()))[:, None].chunk(2, dim=2)
+        shift, gate = self.steer(request.relu())[:, None].chunk(2, dim=2)
         hidden = linear(of_candidates, self.of_candidate.weight, self.of_candidate.bias)
         hidden = linear(torch.addcmul(shift, hidden, 1 + gate).relu_(), self.hidden.weight, self.hidden.bias)
         scores = self.output(hidden.relu()).squeeze(2)
