@@ -69,6 +69,10 @@ class Inputs:
                 _Walk(choose, take).disk(path, located(path))
         return dict(sorted(parsed.items()))
 
+    def named(self, path: PurePosixPath) -> bool:
+        """Whether the user gave this very file, in which case its name need not be the publisher's."""
+        return any(located(given) in (path, path.with_name(path.name + ".gz")) for given in self.paths)
+
     def missing(self, what: str, remedy: str) -> InputError:
         return InputError(f"{self} holds no {what}. {remedy}")
 
@@ -99,6 +103,8 @@ class _Walk:
             unreadable = _intact(path, NotImplementedError, RuntimeError)  # a rare method, or a password
             with unreadable, open_it() as stream, zipfile.ZipFile(stream) as archive:
                 for info in archive.infolist():
+                    with _intact(path, OSError):
+                        archive.open(info).close()  # checks the name: a damaged one would hide its file
                     if not info.is_dir():
                         self.entry(path / info.filename.lstrip("/"), partial(archive.open, info))
         elif name.endswith(_TARS):
@@ -131,9 +137,10 @@ class _Walk:
 
 @contextmanager
 def _intact(path: PurePosixPath, *more: type[Exception]) -> Iterator[None]:
+    damage: tuple[type[Exception], ...] = (*_DAMAGE, *more)
     try:
         yield
-    except (*_DAMAGE, *more) as error:
+    except damage as error:
         reason = str(error).splitlines()[0].rstrip(":") if str(error) else type(error).__name__
         raise InputError(f"{path} is cut off or damaged ({reason}). Download it again.") from None
 

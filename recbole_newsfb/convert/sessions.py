@@ -19,7 +19,7 @@ def in_order(events: pd.DataFrame, key: str) -> pd.DataFrame:
     place = _pack(events[key].to_numpy(), times)
     order = np.argsort(place, kind="stable")
     same = np.diff(place[order]) == 0
-    tied = np.flatnonzero(np.append(same, False) | np.append(False, same)) if same.any() else []
+    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
     if len(tied):
         rows = events.take(order[tied])
         scramble = pd.util.hash_pandas_object(rows[["article_id", "time"]], index=False).to_numpy()

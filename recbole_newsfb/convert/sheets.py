@@ -134,6 +134,7 @@ def _column(values: Iterable[Any]) -> pa.Array:
 
 
 def _json_lines(data: bytes, wanted: Wanted, label: str) -> Sheet:
+    data = re.sub(rb'(?<!\\)": ?NaN(?=[,}])', b'":null', data) if b"NaN" in data else data  # as Python writes it
     decoder = msgspec.json.Decoder(dict[str, Any])
     cells: dict[str, dict[int, Any] | None] = {}
     lines: list[int] = []

@@ -6,6 +6,7 @@ Ids are strings, times are int64 epoch milliseconds, and an optional column with
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ from recbole_newsfb.errors import InputError
 
 CLICKS = ("article_id", "time"), ("session_id", "reader_id", "dwell", "shown", *CONTEXT)
 ARTICLES = ("article_id",), ("published", "category", "subcategory", "title", "words")
-Source = str | Path | pd.DataFrame | Sheet
+Source: TypeAlias = str | Path | pd.DataFrame | Sheet
 
 
 def read_clicks(source: Source, options: Options | None = None) -> pa.Table:

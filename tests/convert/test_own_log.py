@@ -54,6 +54,7 @@ def test_a_clean_log(tmp_path):
         {"a.csv": FRAME.assign(shown=FRAME.shown.str.replace(" ", "|")).to_csv()},
         {"a.csv": FRAME.assign(shown=LISTED.shown.map(json.dumps, "ignore")).to_csv()},
         {"a.jsonl": LISTED.to_json(orient="records", lines=True).replace('"9"', "9")},
+        {"a.jsonl": "\n".join(json.dumps(row, default=str) for row in LISTED.to_dict("records"))},
         {"a.parquet": LISTED.astype({"session_id": "category"}).to_parquet()},
         {"1/part.csv.gz": gzip.compress(FRAME[:3].to_csv().encode()), "2/part.parquet": LISTED[3:].to_parquet()},
         {"a.csv": CLICKS, "b.csv": CLICKS.splitlines()[0]},
@@ -128,7 +129,8 @@ def test_what_would_mislead_is_refused(tmp_path):
 
 def test_the_table_of_articles(tmp_path):
     table = 'article_id\tpublished\tcategory\ttitle\twords\n7\t2024-03-04T11:00\tSport\t"Open\t1,200\n'
-    table += '9\t2024-03-05\tsport \t"So" it is\t\n007\t2024-03-04T11:30\tSport\tCafe\u0301\t5\n9\t2024-03-04\tSport\tOld\t\n'
+    table += '9\t2024-03-05\tsport \t"So" it is\t\n'
+    table += "007\t2024-03-04T11:30\tSport\tCafe\u0301\t5\n9\t2024-03-04\tSport\tOld\t\n"
     result = converted("log", {"a.csv": CLICKS, "articles.csv": table}, tmp_path, time_zone="Europe/Oslo")
     assert result.manifest["time_origin"] == T // 1000 - 3600
     assert result.item == {

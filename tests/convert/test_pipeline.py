@@ -121,6 +121,13 @@ def test_an_archive_alone_brings_nothing_from_beside_it(tmp_path):
     assert list(Result("globo", raw / "clicks.zip", tmp_path / "data").item) == ["item_id"]
 
 
+@pytest.mark.parametrize("source", ["globo", "adressa", "yoochoose", "log"])
+def test_a_file_given_by_name_may_have_any(tmp_path, source):
+    name, data = next(iter(FILES[source]().items()))
+    renamed = unpack({"sample.gz": gzip.compress(data)}, tmp_path) / "sample.gz"
+    assert Result(source, renamed, tmp_path / "data").data() == converted(source, {name: data}, tmp_path).data()
+
+
 @each_source
 def test_a_wrong_folder_is_explained(tmp_path, source):
     with pytest.raises(InputError, match=r"raw holds no .*\. Give "):

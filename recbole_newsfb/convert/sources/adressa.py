@@ -55,7 +55,7 @@ _DETAILS = ("title", "publishtime", "category1", "category", "canonical_url")
 
 def read(inputs: Inputs, options: Options) -> Log:
     days = _Days(keep_starts=options.sessions == "provider")
-    inputs.read(_choose, days.parse)
+    inputs.read(lambda path: _choose(path) or (path.name if inputs.named(path) else None), days.parse)
     if not days.clicks:
         raise inputs.missing("day of events, such as 20170101", "Give Adressa's tar.gz, or its folder.")
     log = Log(pa.concat_tables(days.clicks), sessions="span", keep_rereads=True)

@@ -117,7 +117,7 @@ def _articles(columns: dict[str, pa.ChunkedArray]) -> pa.Table:
 
 def _history(columns: dict[str, pa.ChunkedArray], label: str) -> pa.Table:
     lengths = pc.list_value_length(columns["article_id"]).to_numpy()
-    flat = {"reader_id": np.repeat(columns["reader_id"].to_numpy(), lengths)}
+    flat: dict[str, pa.Array] = {"reader_id": np.repeat(columns["reader_id"].to_numpy(), lengths)}
     for name in ("article_id", "time", "dwell"):
         if columns[name].null_count < len(lengths) or name != "dwell":
             unequal = pc.list_value_length(columns[name]).fill_null(0).to_numpy() != lengths

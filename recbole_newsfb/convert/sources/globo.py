@@ -41,7 +41,7 @@ LAST_GAP = 30_000  # every session's last click is stamped this long after the o
 
 
 def read(inputs: Inputs, options: Options) -> Log:
-    files = inputs.read(_choose, _parse)
+    files = inputs.read(lambda path: path.name if inputs.named(path) else _choose(path), _parse)
     articles, vectors = files.pop(METADATA, None), files.pop(EMBEDDINGS, None)
     if len(files) > 1:
         files.pop(SAMPLE, None)  # it repeats the first hour

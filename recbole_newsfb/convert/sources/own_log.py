@@ -25,16 +25,13 @@ def read(inputs: Inputs, options: Options) -> Log:
     ours = [name for names in (*CLICKS, *ARTICLES) for name in names]
     for name in set(options.columns.values()) - set(ours):
         raise InputError(f"--column: unknown name '{name}'. {suggest(name, ours, 'Use ' + ', '.join(ours))}")
-    given = [located(path) for path in inputs.paths]
-    base = os.path.commonpath([path.parent for path in given])
-    others = [located(path) for path in (options.articles, options.vectors) if path]
+    base = os.path.commonpath([located(path).parent for path in inputs.paths])
+    others = Inputs([path for path in (options.articles, options.vectors) if path])
     used: set[str] = set()
     ignored: set[str] = set()
 
     def choose(path: PurePosixPath) -> str | None:
-        forms = (path, path.with_name(path.name + ".gz"))
-        named = any(form in given for form in forms)
-        if named or (path.suffix.lower() in _SUFFIXES and not any(form in others for form in forms)):
+        if inputs.named(path) or (path.suffix.lower() in _SUFFIXES and not others.named(path)):
             return f"clicks/{path.relative_to(base)}"
         return None
 

@@ -19,7 +19,7 @@ _CATEGORIES = pa.array([str(number) for number in range(1, 13)])
 
 
 def read(inputs: Inputs, options: Options) -> Log:
-    files = inputs.read(_choose, _parse)
+    files = inputs.read(lambda path: _choose(path, inputs.named(path)), _parse)
     if CLICKS not in files:
         raise inputs.missing(CLICKS, "Give yoochoose-data.7z, or the folder that it unpacks to.")
     log = Log(files[CLICKS], _categories(files[CLICKS]), derived={"category"})
@@ -29,7 +29,9 @@ def read(inputs: Inputs, options: Options) -> Log:
     return log
 
 
-def _choose(path: PurePosixPath) -> str | None:
+def _choose(path: PurePosixPath, named: bool) -> str | None:
+    if named:
+        return BUYS if "buy" in path.name.lower() else CLICKS
     return path.name if path.name in (CLICKS, BUYS) else None
 
 
