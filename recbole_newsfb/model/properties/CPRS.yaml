@@ -6,3 +6,4 @@ use_ids: False                  # (bool) Give every body an id embedding, not on
 speed_embedding_size: 50        # (int) Size of a row for a level of reading speed.
 satisfaction_size: 100          # (int) Size of the head that predicts the next reading speed.
 satisfaction_weight: 0.4        # (float) The weight of that head's loss.
+learning_rate: 0.004            # (float) RecBole's 0.001 learns slowly with batches of 2,048.
