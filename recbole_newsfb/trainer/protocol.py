@@ -34,6 +34,8 @@ class ProtocolTrainer(Trainer):
         self.best: tuple[float, int, dict] | None = None  # score, epochs and state
         self.epochs_done = 0
         self.fitted = False
+        # RecVAE's trainer has two optimizers, and ends each epoch, and so each checkpoint, with the decoder's.
+        self.optimizer = getattr(self, "optimizer_decoder", self.optimizer)
         ranks.check_alike(config.final_config_dict)
         ranks.share_state(model)
         if self.learns and config["softmax"] == "sampled" and self.softmax is None:
@@ -191,11 +193,14 @@ class ProtocolTrainer(Trainer):
 
     def _state(self) -> dict:
         state = {"state_dict": self.model.state_dict(), "optimizer": self.optimizer.state_dict()}
+        if encoder := getattr(self, "optimizer_encoder", None):
+            state["optimizer_encoder"] = encoder.state_dict()
         return copy.deepcopy(state)
 
     def _restore(self, state: dict) -> None:
         self.model.load_state_dict(state["state_dict"])
-        self.optimizer.load_state_dict(copy.deepcopy(state["optimizer"]))
+        for name in state.keys() & {"optimizer", "optimizer_encoder"}:
+            getattr(self, name).load_state_dict(copy.deepcopy(state[name]))
         # Such models cache their scores in these, and clear them only when they train.
         for name in ("restore_user_e", "restore_item_e", "i_embedding"):
             if hasattr(self.model, name):
