@@ -68,9 +68,8 @@ class Fold:
         trained = example_times[(self.examples.answered < cut) & ~self._held_out]
         if not len(trained):
             raise empty_split("training", self.period, self.log.clicks.time)
-        shares = [1 - protocol.train_fraction, 1 - protocol.train_fraction * protocol.valid_share]
-        self.first_example, self.valid_cut = map(int, np.quantile(trained, shares, method="lower"))
-        self._held_out |= example_times < self.first_example
+        self._held_out |= example_times < np.quantile(trained, 1 - protocol.train_fraction, method="higher")
+        self.valid_cut = int(np.quantile(trained, 1 - protocol.train_fraction * protocol.valid_share, method="lower"))
         if protocol.valid_share == 0:
             self.valid_cut = cut
         valid = (case_times >= self.valid_cut) & (case_times < cut) & (cases.answered < cut)

@@ -42,7 +42,7 @@ class NewsSampler(AbstractSampler):
         """RecBole's call, which gives no times: only the articles up to the target are known to be out."""
         if self.used_ids is None:
             self.used_ids = self.dataset.inter_matrix("csr")
-        read, targets = self.used_ids[np.asarray(user_ids)], np.asarray(item_ids)
+        read, targets = self.used_ids[np.asarray(user_ids).copy()], np.asarray(item_ids)
         return torch.from_numpy(self.sample(targets, targets, (read.indices, read.indptr), None, num).T.ravel())
 
     def sample(
