@@ -93,6 +93,8 @@ def take(batch: Interaction, rows: torch.Tensor | slice) -> Interaction:
 
 def distinct_rows(batch: Interaction) -> tuple[torch.Tensor, torch.Tensor]:
     """The first of each set of equal rows, in order, and for each row the place of its first among them."""
+    if len(batch) == 1:
+        return torch.zeros(1, dtype=torch.long), torch.zeros(1, dtype=torch.long)
     columns = [values.reshape(len(batch), -1) for values in batch.interaction.values()]
     bits = torch.cat([c.view(torch.int32) if c.is_floating_point() else c for c in columns], dim=1).cpu()
     # Rows are compared by a 64-bit hash, which is many times quicker than sorting them.

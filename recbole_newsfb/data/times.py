@@ -1,6 +1,9 @@
 """Times and durations as config files spell them, and calendar fields in a dataset's time zone."""
 
+from datetime import datetime
+from functools import lru_cache
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -40,8 +43,15 @@ def spelt(time: int) -> str:
 def calendar(times: np.ndarray, zone: str) -> np.ndarray:
     """[times, 5] local month, day, weekday, hour and minute, each from 1; zeros for an unknown time."""
     known = times != NEVER
-    # Clicks crowd into few minutes, and time zones are slow.
-    places, minutes = pd.factorize(np.where(known, times, 0) // 60_000)
-    local = pd.DatetimeIndex((minutes * 60).astype("datetime64[s]"), tz="UTC").tz_convert(zone)
-    parts = [local.month, local.day, local.weekday + 1, local.hour + 1, local.minute + 1]
-    return np.stack(parts, axis=1).astype(np.int8)[places] * known[:, None]
+    minutes = np.where(known, times, 0) // 60_000
+    # Time zones are slow, and differ from each other only by whole quarters of an hour.
+    places, quarters = pd.factorize(minutes // 15)
+    fields = np.array([_local(quarter, zone) for quarter in quarters.tolist()], np.int8).reshape(-1, 5)[places]
+    fields[:, 4] += minutes % 15
+    return fields * known[:, None]
+
+
+@lru_cache(maxsize=1 << 15)
+def _local(quarter: int, zone: str) -> tuple[int, ...]:
+    local = datetime.fromtimestamp(quarter * 900, ZoneInfo(zone))
+    return local.month, local.day, local.weekday() + 1, local.hour + 1, local.minute + 1

@@ -144,6 +144,6 @@ def report_missing(dataset: Any, signals: dict[str, bool]) -> None:
     """Say which of the wanted signals a model has to do without, once for each run."""
     missing = [name for name, absent in signals.items() if absent]
     message = f"{dataset.config['model']} runs without {', '.join(missing)}: the dataset has none."
-    if missing and getattr(dataset.config, "reported", None) != message:
+    if missing and not hasattr(dataset, "trained") and getattr(dataset.config, "reported", None) != message:
         dataset.config.reported = message
         getLogger().warning(message)

@@ -42,7 +42,9 @@ class Ranker:
         if self.counters is not None:
             # Counters only run forwards, so a click that comes late counts as made when it came.
             self.counters.observe(clicks._replace(time=np.maximum(clicks.time, snapshot.counted - 1)))
-        self._count_until(snapshot.latest - PATIENCE)
+        snapshot.counted = max(snapshot.counted, snapshot.latest - PATIENCE)
+        if self.counters is not None:
+            self.counters.count_until(snapshot.counted)
 
     def rank(
         self, sessions: Sessions, at: int, barred: np.ndarray, allowed: np.ndarray | None, lister: Lister
@@ -63,7 +65,9 @@ class Ranker:
             values[rows], items[rows] = best[:, : lister.k].double(), chosen[:, : lister.k]
 
         # A model has never met a session without a known article, so those get what is being read now.
-        empty = ~read.any(dim=1) & (not sessions.history.item.any() and not getattr(self.model, "ignores_session", False))
+        empty = ~read.any(dim=1) & (
+            not sessions.history.item.any() and not getattr(self.model, "ignores_session", False)
+        )
         if not empty.all():
             for rows, scores in self._scores(self._batch(sessions, at), allowed):
                 choose(rows, scores)
@@ -100,7 +104,7 @@ class Ranker:
 
     def _batch(self, sessions: Sessions, at: int) -> Interaction:
         config, snapshot = self.config, self.snapshot
-        self._count_until(min(at, snapshot.latest + 1))
+        snapshot.counted = max(snapshot.counted, min(at, snapshot.latest + 1))  # the model is about to count so far
         width = config["MAX_ITEM_LIST_LENGTH"]
         lists = sessions.lists(at, width, snapshot.signals.get("dwell"))
         times = np.full(len(sessions.reader), at)
@@ -109,15 +113,11 @@ class Ranker:
         if snapshot.readers is not None:
             numbers = self.dataset.field2token_id[self.dataset.uid_field]
             users = np.array([numbers.get(reader, 0) for reader in sessions.reader])
-        fields = {self.dataset.uid_field: users} | feedback_fields(batch, snapshot.signals, sessions.logged(width))
         inputs = getattr(self.model, "inputs", ())
+        fields = {self.dataset.uid_field: users}
+        fields |= feedback_fields(batch, snapshot.signals, sessions.logged(inputs, width))
         raw_ids = {"session_key": sessions.name, "reader_key": sessions.reader}
         fields |= {name: key_of(ids) for name, ids in raw_ids.items() if name in inputs}
         if self.counters is not None:  # what has been counted cannot be taken back
             fields["request_time"] = np.maximum(times, snapshot.counted)
         return batch.interaction(fields)
-
-    def _count_until(self, time: int) -> None:
-        self.snapshot.counted = max(self.snapshot.counted, time)
-        if self.counters is not None:
-            self.counters.count_until(self.snapshot.counted)

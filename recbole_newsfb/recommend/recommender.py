@@ -122,7 +122,8 @@ class Recommender:
             if self._ranker.config["history"] == "reader":
                 sessions.history = Lists(articles.items(earlier), *before)
             (scores,), (chosen,) = self._rank(sessions, self._moment(at, clicked), k, **choices)
-            return pd.DataFrame({"article_id": articles.ids[chosen[chosen > 0]], "score": scores[chosen > 0]})
+            columns = {"article_id": articles.ids[chosen[chosen > 0]], "score": scores[chosen > 0]}
+        return pd.DataFrame(columns, copy=False)
 
     def recommend_many(
         self, clicks: Source, at: Any = None, k: int = 10, *, show_progress: bool = False, **choices: Any
@@ -138,11 +139,14 @@ class Recommender:
             at = self._moment(at, sessions.time)
         choices |= {key: parse.raw_ids(key, choices[key]) for key in ("allow", "deny") if choices.get(key) is not None}
         parts = []
-        starts = range(0, len(sessions.name), SESSIONS_AT_ONCE)
+        # Sessions that end alike share their scores, or at least the memory that is read for them.
+        order = np.argsort(sessions.item.values[sessions.item.offsets[1:] - 1], kind="stable")
+        starts = range(0, len(order), SESSIONS_AT_ONCE)
         for start in tqdm(starts, "Recommending", leave=False, disable=None if show_progress else True):
             with self._lock:  # other threads get their turns in between
-                parts.append(self._rank(sessions.some(start, start + SESSIONS_AT_ONCE), at, k, **choices))
+                parts.append(self._rank(sessions.take(order[start : start + SESSIONS_AT_ONCE]), at, k, **choices))
         scores, items = map(np.concatenate, zip(*parts, strict=True)) if parts else np.zeros((2, 0, 0), np.int64)
+        scores, items = scores[order.argsort()], items[order.argsort()]
         rows, places = items.nonzero()
         ids = self._ranker.articles.ids[items[rows, places]]
         names, scores = sessions.name[rows], scores[rows, places]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from recbole_newsfb.convert.layout import CONTEXT
 from recbole_newsfb.convert.options import Options
 from recbole_newsfb.convert.sheets import Wanted, from_frame
 from recbole_newsfb.convert.tables import read_clicks, read_sheet
-from recbole_newsfb.convert.times import parse_time
+from recbole_newsfb.convert.times import EARLIEST, LATEST, parse_time
 from recbole_newsfb.data.batch import Lists
 from recbole_newsfb.data.columns import NEVER, Ragged, Stream, key_of
 from recbole_newsfb.data.timeline import latest
@@ -43,17 +44,17 @@ class Sessions:
     feedback: dict[str, Ragged]  # by batch field: the items shown, liked and disliked
     history: Lists = NO_CLICKS  # [clicks] the reader's earlier ones, where there is only one session
 
-    def some(self, start: int, stop: int) -> "Sessions":
-        offsets = self.item.offsets[start : stop + 1]
-        clicks, rows = slice(offsets[0], offsets[-1]), slice(start, stop)
-        items = Ragged(self.item.values[clicks], offsets - offsets[0])
+    def take(self, rows: np.ndarray) -> "Sessions":
+        clicks, offsets = Ragged.spans(self.item.offsets[rows], self.item.offsets[rows + 1] - self.item.offsets[rows])
         who = self.context[rows], self.name[rows], self.reader[rows]
-        feedback = {name: lists.take(np.arange(start, start + len(who[0]))) for name, lists in self.feedback.items()}
-        return Sessions(items, self.time[clicks], self.dwell[clicks], *who, feedback)
+        feedback = {name: lists.take(rows) for name, lists in self.feedback.items()}
+        return Sessions(
+            Ragged(self.item.values[clicks], offsets), self.time[clicks], self.dwell[clicks], *who, feedback
+        )
 
-    def logged(self, width: int) -> dict[str, np.ndarray]:
-        """[sessions, width] the latest items of each kind of feedback."""
-        return {name: _latest(lists, width) for name, lists in self.feedback.items()}
+    def logged(self, names: Sequence[str], width: int) -> dict[str, np.ndarray]:
+        """[sessions, width] the latest items of the named kinds of feedback."""
+        return {name: _latest(lists, width) for name, lists in self.feedback.items() if name in names}
 
     def lists(self, at: int, width: int, dwell_signal: str | None) -> Lists:
         """The latest clicks on known articles. A click with no time is taken as just made."""
@@ -103,9 +104,17 @@ def timings(prefix: str, count: int, times: Any, seconds: Any, zone: str) -> tup
 
 
 def moment(value: Any, zone: str) -> int:
-    """Epoch milliseconds. A datetime that knows its zone need not be spelt out and read again."""
-    if isinstance(value, datetime) and value.tzinfo:
-        return pd.Timestamp(value).value // 1_000_000
+    """Epoch milliseconds. The usual forms skip `parse_time`, which takes as long as a model's answer."""
+    for per_second in (1, 1000) if isinstance(value, Real) else ():
+        if EARLIEST <= float(value) / per_second < LATEST:
+            return round(float(value) * (1e6 / per_second)) // 1000
+    if isinstance(value, str) and value[4:5] == "-":
+        with suppress(ValueError):
+            value = datetime.fromisoformat(value.replace("Z", "+00:00"))
+    if isinstance(value, datetime) and value is not pd.NaT:
+        stamp = pd.Timestamp(value)
+        stamp = stamp if stamp.tzinfo else stamp.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
+        return round(stamp.timestamp() * 1e6) // 1000
     return parse_time(value, zone)
 
 

@@ -20,8 +20,6 @@ from recbole_newsfb.model.stream.counters import Counters
 # The latest clicks wait uncounted for this many milliseconds, so that a request made among them is still exact.
 PATIENCE = 60_000
 HEAT_SPAN = 3_600_000  # a click's heat falls by a factor of e in this many milliseconds
-# S3Rec's constructor would unpickle the file that its settings name. The weights are here already.
-SERVING = {"device": torch.device("cpu"), "train_stage": "pretrain"}
 
 
 @dataclass
@@ -76,7 +74,9 @@ class Snapshot:
         """The model and its dataset. The catalogue may have grown since the weights and counters were taken."""
         config = Config.__new__(Config)
         config.model_class = kind
-        config.final_config_dict = self.settings | SERVING | {"MODEL_TYPE": kind.type}
+        config.final_config_dict = self.settings | {"device": torch.device("cpu"), "MODEL_TYPE": kind.type}
+        if any(base.__name__ == "S3Rec" for base in kind.__mro__):
+            config["train_stage"] = "pretrain"  # at any other stage, it unpickles a file that its settings name
         dataset = ServedDataset(config, self)
         with torch.random.fork_rng(devices=[]):
             model = kind(config, dataset).eval().requires_grad_(False)
@@ -94,7 +94,7 @@ class ServedDataset(CatalogueDataset):
     """A snapshot's articles, without any clicks."""
 
     def __init__(self, config: Any, snapshot: Snapshot) -> None:
-        self.signals = snapshot.signals
+        self.signals, self.trained = snapshot.signals, snapshot.trained
         self.item_counts = np.pad(snapshot.item_counts, (0, len(snapshot.catalogue) - len(snapshot.item_counts)))
         super().__init__(config, snapshot.catalogue, snapshot.contexts, snapshot.readers)
 

@@ -7,8 +7,11 @@ from pandas.testing import assert_frame_equal
 
 from recbole_newsfb import Recommender
 from recbole_newsfb.cli.newsfb import main
+from recbole_newsfb.convert.times import parse_time
+from recbole_newsfb.data.columns import NEVER
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.recommend.articles import SPARE_ROWS
+from recbole_newsfb.recommend.sessions import Sessions, lone, moment
 
 MINUTE, DAY = pd.Timedelta("1min"), pd.Timedelta("1D")
 
@@ -57,12 +60,15 @@ def test_an_allow_list_takes_the_place_of_a_shortlist(load):
 def test_diversity_and_long_tail(exported, neural):
     dataset = exported("CARFeedback", track="live")[0].outcome.dataset
     articles = dataset.catalogue.table.assign(clicks=dataset.item_counts).set_index("id")
-    plain, varied, rare = (
+    plain, varied = (
         articles.loc[ids(neural.recommend(["11"], k=5, **strength))]
-        for strength in [{}, {"diversity": 9}, {"long_tail": 9}]
+        for strength in [{}, {"diversity": 9}]
     )
     assert varied["category"].nunique() == 5 > plain["category"].nunique()
-    assert rare["clicks"].sum() < plain["clicks"].sum()
+    head = articles.nlargest(8, "clicks").index
+    allowed = [*head, *articles[1:].nsmallest(30, "clicks").index]
+    assert not set(head) & set(ids(neural.recommend(["11"], k=5, allow=allowed, long_tail=9)))
+    assert set(head) & set(ids(neural.recommend(["11"], k=5, allow=allowed)))
 
 
 def test_a_session_with_nothing_known_gets_what_is_read_now(neural):
@@ -204,3 +210,25 @@ def test_the_command(exported, popular, tmp_path, capsys):
     assert (tmp_path / "lists.csv").read_text().splitlines()[1:] == ["a,1,'=1+1,2", "b,1,5,1"]
     with pytest.raises(SystemExit, match="error: nowhere is not an export"):
         main(["recommend", "nowhere", "--session", "11"])
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *(1507118400, 1507118400.123, 1507118400123, np.int64(1507118400123456), "1507118400", "4 Oct 2017 09:00"),
+        *("2017-10-04T12:00Z", "2017-10-04 12:00:00.123+02:00", "2017-10-04", "2017-10-29 02:30", "2017-03-26 02:30"),
+        *(pd.Timestamp("2017-10-04 12:00:00.999"), pd.Timestamp("2017-10-04 12:00:00.001", tz="Asia/Tokyo")),
+    ],
+)
+def test_a_time_means_what_it_does_in_a_file(value):
+    assert moment(value, "Europe/Oslo") == parse_time(value, "Europe/Oslo")
+
+
+def test_reading_times_come_from_gaps_where_training_derived_them():
+    items, times = lone(np.array([5, 0, 6, 7, 8, 9])), np.array([0, 4000, 9000, 9000, NEVER, 20_000])
+    session = Sessions(items, times, np.array([np.nan] * 3 + [7, np.nan, 50]), np.zeros((1, 0)), [""], [""], {})
+    lists = session.lists(30_000, 6, "derived")
+    assert lists.item.tolist() == [[5, 6, 7, 8, 9, 0]]
+    assert lists.time[0, :5].tolist() == [0, 9000, 9000, 30_000, 20_000]
+    np.testing.assert_equal(lists.dwell[0, :5], [4, np.nan, 7, np.nan, np.nan])
+    np.testing.assert_equal(session.lists(30_000, 2, "logged").dwell, [[np.nan, 50]])
