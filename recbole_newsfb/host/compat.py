@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from importlib import import_module
+from importlib.metadata import version
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -35,7 +36,19 @@ def install() -> None:
     _import_general_models()
     # Importing SINE, as any lookup of a sequential model does, turns on a debugging aid that slows all training.
     with torch.autograd.set_detect_anomaly(torch.is_anomaly_enabled()):
-        import_module("recbole.model.sequential_recommender")
+        sequential = import_module("recbole.model.sequential_recommender")
+    if version("recbole") == "1.2.0":
+        around(sequential.FEARec, "calculate_loss")(_with_a_last_draw)
+
+
+def _with_a_last_draw(original: Callable, model: Any, interaction: Any) -> Any:
+    """It draws examples of the same target until one differs: for ever, where several are all alike."""
+    lists = model.dataset.inter_feat[model.ITEM_SEQ]
+    for target in interaction[model.ITEM_ID].unique().tolist():
+        rows = model.same_item_index[target]
+        if (lists[rows] == lists[rows[0]]).all():
+            model.same_item_index[target] = rows[:1]
+    return original(model, interaction)
 
 
 def _import_quick_start() -> None:
