@@ -48,7 +48,9 @@ class TailPreference(nn.Module):
 
     def forward(self, states: Tensor, items: Tensor, lengths: Tensor) -> Tensor:
         """[B, 1] rho, from the [B, T, size] states of the clicked items."""
-        return self.score(self.read(states + self.tail[items, None], lengths)).sigmoid()
+        summary = self.read(states + self.tail[items, None], lengths)
+        # Scaled, or rho outruns the scores early in training, and then no tail article is ever listed.
+        return (self.score(summary) / summary.shape[-1]).sigmoid()
 
     @staticmethod
     def queries(query: Tensor, rho: Tensor) -> Tensor:

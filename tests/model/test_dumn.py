@@ -61,7 +61,7 @@ def by_the_equations(model, batch, row):
     x = F.linear(torch.cat([*parts, item]), torch.cat([model.from_request.weight, model.from_item.weight], dim=1))
     x = x + model.from_request.bias
     for layer in model.mlp:
-        x = layer(x.relu())
+        x = layer(F.leaky_relu(x, 0.1))
     return x.sigmoid()[0], triplets, writes
 
 

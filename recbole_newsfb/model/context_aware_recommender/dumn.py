@@ -5,6 +5,7 @@ Reference: Zhi Bian et al., "Denoising User-aware Memory Network for Recommendat
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import torch
@@ -20,6 +21,7 @@ from ..news_recommender import has_signal, report_missing
 
 HISTORIES = {"all": ("click", "unclick", "like", "dislike"), "implicit": ("click", "unclick"), "merged": ("merged",)}
 OPPOSITE = {"click": "unclick", "unclick": "click", "like": "dislike", "dislike": "like"}
+LEAK = 0.1  # behind plain ReLUs, the best articles can switch every unit off and tie
 PAIRS_AT_ONCE = 1 << 13  # (request, candidate) pairs whose hidden layers stay in a CPU's cache
 
 
@@ -39,8 +41,8 @@ class DUMN(ContextRecommender):
     - The candidate is left out of the attention unless `target_attention` is set. There it only moves a ReLU's
       cut-off, yet everything after it would have to run again for each article of a catalogue.
     - Heads project the whole vector and scale by their size, not by the list's length.
-    - Addressing has a temperature, and a slot is a learned vector plus what was written. Writes alone, which
-      are spread almost evenly by a plain cosine, pull all slots to one value.
+    - Addressing has a temperature, and a slot is a learned vector plus what was written. A plain cosine
+      spreads writes almost evenly, which would draw the slots together.
 
     Our choices, where we could not tell the paper's: a batch makes the mean of its rows' writes, with a sigmoid
     to erase and a tanh to add. A triplet's anchor is what a row reads back after its own write, its positive
@@ -49,6 +51,7 @@ class DUMN(ContextRecommender):
 
     inputs = ("unclick_list", "like_list", "dislike_list")
     user_tokens: Tensor
+    mlp: Any
 
     def __init__(self, config: Any, dataset: Any) -> None:
         AbstractRecommender.__init__(self)  # ContextRecommender's one table for all fields cannot take new articles
@@ -86,6 +89,7 @@ class DUMN(ContextRecommender):
         self.from_request = nn.Linear(size + len(self.kinds) * self.fusions[0].size, widths[0])
         self.from_item = nn.Linear(size, widths[0], bias=False)
         self.mlp = nn.ModuleList(nn.Linear(*pair) for pair in zip(widths, widths[1:]))  # noqa: B905
+        nn.init.constant_([self.from_request, *self.mlp][-1].bias, -math.log(config["negative_count"] or 1))
 
     def histories(self, interaction: Any) -> list[Tensor]:
         """A [B, T] list of items for each of `kinds`."""
@@ -164,7 +168,7 @@ class DUMN(ContextRecommender):
         """[B, C] from the two parts of the first layer."""
         x = requests + articles
         for layer in self.mlp:
-            x = layer(x.relu_())
+            x = layer(F.leaky_relu_(x, LEAK))
         return x.squeeze(-1)
 
     def calculate_loss(self, interaction: Any) -> Tensor:

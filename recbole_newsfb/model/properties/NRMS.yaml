@@ -1,4 +1,5 @@
 embedding_size: 64              # (int) Size of word, article and reader vectors. TempRec's paper has 400.
+learning_rate: 0.003            # (float) Adam's.
 n_heads: 4                      # (int) Attention heads. They must divide embedding_size.
 attention_size: 32              # (int) Hidden size of the pooling over clicks.
 dropout_prob: 0.2               # (float) Dropout on a title's word vectors.
