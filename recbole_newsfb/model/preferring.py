@@ -58,8 +58,5 @@ class TailPreferring(NextClickRecommender):
     def withhold(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
         return self.base.withhold(scores, items, interaction) if hasattr(self.base, "withhold") else scores
 
-    def withhold(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
-        return self.base.withhold(scores, items, interaction) if hasattr(self.base, "withhold") else scores
-
     def _base_vectors(self, items: Tensor) -> Tensor:
         return self.parts.vectors(items.flatten()).unflatten(0, items.shape)
