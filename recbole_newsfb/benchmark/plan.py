@@ -22,7 +22,7 @@ RECBOLE_TASK_KEYS = ["MODEL_TYPE", "eval_args", "benchmark_filename", "val_inter
 RECBOLE_TASK_KEYS += ["user_inter_num_interval", "item_inter_num_interval", "threshold", "head_share"]
 
 
-@dataclass
+@dataclass(eq=False)
 class Plan:
     """The runs behind one row of the table."""
 

@@ -58,7 +58,7 @@ def _section(group: Group, tables: list[Table]) -> dict[str, Any]:
     section: dict[str, Any] = {"group": group, "tables": tables, "models": [_details(row) for row in group.rows]}
     if not group.ranked:
         return section | {"boards": None}
-    pictures = {}
+    pictures: dict[str, str] = {}
     for name in group.ranked[0].metrics:
         meaning = DIVERSITY.get(name.partition("@")[0])
         if meaning and not any(meaning in title for title in pictures):

@@ -1,7 +1,9 @@
 """Gathering stored runs into rows, and rows of the same task into ranked groups."""
 
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import product
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -153,7 +155,7 @@ def _row(plan: Plan, store: Store) -> Row:
         for fold in plan.folds:
             tables = [store.cases(runs[fold, seed]) for seed in plan.seeds]
             figures = [table.filter(regex=PER_CASE) for table in tables]
-            row.cases.append(tables[0].assign(**sum(figures) / len(figures)))
+            row.cases.append(tables[0].assign(**reduce(add, figures) / len(figures)))
             means.append([table.mean() for table in figures])
         row.case_means = {name: np.array([[run[name] for run in fold] for fold in means]) for name in figures[0]}
     return row

@@ -31,8 +31,8 @@ class Runner:
         ]
         self.total = sum(map(len, self.left))
 
-    def run_all(self) -> bool:
-        """Whether every run is now in the store. What another process holds is passed over, then waited for."""
+    def run_all(self) -> None:
+        """What another process holds is passed over, then waited for."""
         jobs = self._jobs()
         self._strike_finished()
         _say(f"{self.total} runs, of which {self.total - sum(map(len, self.left))} are already in {self.store.folder}")
@@ -42,7 +42,6 @@ class Runner:
                 _say("Waiting for a run that another process holds")
                 pending.pop(0)(wait=True)
             jobs = pending
-        return not self.failed
 
     def _jobs(self) -> list[Callable[..., bool]]:
         """By dataset and fold, because a process keeps only the latest of each in memory."""
@@ -111,7 +110,7 @@ class Runner:
     def _strike_finished(self) -> None:
         for i, tuned in self.tuned.items():
             plan = self.plans[i]
-            self.left[i] = {place for place in self.left[i] if not self.store.result(plan.run(*place, tuned))}
+            self.left[i] = {(f, s) for f, s in self.left[i] if not self.store.result(plan.run(f, s, tuned))}
 
     def _report(self, i: int, run: Run, name: str, result: dict[str, Any]) -> None:
         metric = run.config["valid_metric"].lower()

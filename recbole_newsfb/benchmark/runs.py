@@ -45,7 +45,7 @@ class Run:
 
     def __post_init__(self) -> None:
         self.config = host.configure(self.model, self.dataset, self.settings)
-        self.identity = {
+        self.identity: dict[str, Any] = {
             "version": recbole_newsfb.__version__,
             "trial": self.trial,
             "data": folder_digest(self.config.folder),
@@ -67,7 +67,7 @@ class Run:
             settings = {"show_progress": sys.stderr.isatty(), **self.settings, "checkpoint_dir": scratch}
             record = self._validate(settings) if self.trial else self._test(settings)
         if Run(self.model, self.dataset, self.settings, self.trial).key != self.key:
-            raise InputError("The data or the model's files changed during the benchmark. Run it again.")
+            raise InputError("The data, or the model's code or defaults, changed during the run. Run it again.")
         return record
 
     def _test(self, settings: dict[str, Any]) -> Record:

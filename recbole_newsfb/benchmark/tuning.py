@@ -93,7 +93,7 @@ def search_for(base: Run, tune: dict[str, Any] | None, space: Any) -> Search | N
     if shipped:
         names = [kind.__name__ for kind in base.config.model_class.__mro__]
         learns = base.config["MODEL_TYPE"].name != "TRADITIONAL"
-        ranges = next((RANGES[name] for name in names if name in RANGES), RANGES["any_learner"] if learns else {})
+        ranges: dict = next((RANGES[name] for name in names if name in RANGES), RANGES["any_learner"] if learns else {})
         space = {key: choices for key, choices in ranges.items() if key not in base.settings}
     if not space:
         return None

@@ -53,8 +53,11 @@ def run(args: argparse.Namespace) -> None:
     out = args.out or Path("results", args.file.stem)
     out.mkdir(parents=True, exist_ok=True)
     chosen = [plan for plan in plans if not args.only or plan.label in args.only]
-    complete = args.report_only or Runner(chosen, store).run_all()
-    print(f"\n{write_outputs(spec, gather(spec, plans, store), out)}")
+    if not args.report_only:
+        Runner(chosen, store).run_all()
+    groups = gather(spec, plans, store)
+    print(f"\n{write_outputs(spec, groups, out)}")
     print(f"The report is {out / 'report.html'}, with results.csv, results.md and results.tex beside it.")
-    if not complete:
-        sys.exit("error: some models failed, as said above. Run the command again to retry them.")
+    unfinished = [row.label for group in groups for row in group.rows if row.plan in chosen and not row.complete]
+    if unfinished and not args.report_only:
+        sys.exit(f"error: {'; '.join(unfinished)} did not finish. Run the command again to retry.")

@@ -76,7 +76,7 @@ def test_an_edit_to_a_users_model_is_run_again(bench):
 def test_one_failure_leaves_the_others_and_is_retried(bench, capsys):
     Path("mine.py").write_text(OWN_MODEL.format("1 / 0"))
     for expected in (["Mine", "Pop", "Pop"], ["Mine"]):
-        with pytest.raises(SystemExit, match="some models failed"):
+        with pytest.raises(SystemExit, match="Mine did not finish"):
             bench(models=["Mine", "Pop"], model_dir=".", folds=2)
         assert [each.model for each in bench.executed] == expected
     assert "Mine failed: ZeroDivisionError" in capsys.readouterr().out
