@@ -11,5 +11,6 @@ negative_weight: 0.01           # (float) The weight of the negative loss.
 negative_count: 20              # (int) Negatives for each example.
 negatives: skipped              # (str) Their source: skipped (else window), window or uniform.
 output_layers: True             # (bool) Pass both summaries through a tanh layer.
-dropout_prob: 0.0               # (float) Dropout on the clicked articles' vectors.
-id_dropout_prob: 0.0            # (float) The chance that training hides an article's id, as if it were new.
+dropout_prob: 0.3               # (float) Dropout on the clicked articles' vectors.
+id_dropout_prob: 0.1            # (float) The chance that training hides an article's id, as if it were new.
+learning_rate: 0.002            # (float) The highest that the paper tried.

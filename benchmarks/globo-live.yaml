@@ -1,0 +1,22 @@
+# The live leaderboard. See docs/results.md for how the two datasets are converted.
+title: Globo, live track
+dataset: globo
+protocol: paper
+track: live
+baselines: [RecentPop, Markov, VSKNN, STAN, VSTAN, GRU4Rec hourly]
+models:
+  - RecentPop
+  - Markov
+  - VSKNN
+  - STAN
+  - VSTAN
+  - {model: GRU4Rec, label: GRU4Rec hourly, softmax: sampled}
+  - CARTrend
+published:
+  source: Moreira et al., Transformers4Rec, RecSys 2021, Table 2 (hourly updates, all 16 days)
+  figures:
+    XLNet with side features: {hit@20: 0.6721, ndcg@20: 0.3675}
+    GRU4Rec hourly: {hit@20: 0.6632, ndcg@20: 0.3549}
+    STAN: {hit@20: 0.6681, ndcg@20: 0.3570}
+    VSTAN: {hit@20: 0.6668, ndcg@20: 0.3586}
+    VSKNN: {hit@20: 0.6601, ndcg@20: 0.3511}
