@@ -50,7 +50,7 @@ class TailPreference(nn.Module):
         """[B, 1] rho, from the [B, T, size] states of the clicked items."""
         summary = self.read(states + self.tail[items, None], lengths)
         # Scaled, or rho outruns the scores early in training, and then no tail article is ever listed.
-        return (self.score(summary) / summary.shape[-1]).sigmoid()
+        return (self.score(summary) / summary.shape[-1] ** 0.5).sigmoid()
 
     @staticmethod
     def queries(query: Tensor, rho: Tensor) -> Tensor:

@@ -52,6 +52,8 @@ class DUMN(ContextRecommender):
     inputs = ("unclick_list", "like_list", "dislike_list")
     user_tokens: Tensor
     mlp: Any
+    fusions: Any
+    memories: Any
 
     def __init__(self, config: Any, dataset: Any) -> None:
         AbstractRecommender.__init__(self)  # ContextRecommender's one table for all fields cannot take new articles
@@ -79,9 +81,9 @@ class DUMN(ContextRecommender):
         query_size = size * (1 + self.target_attention)
         self.readers = nn.ModuleList(HistoryReader(size, config["n_heads"], query_size) for _ in self.kinds)
         count = 0 if not config["use_memory"] else 1 if config["share_memory"] else len(self.kinds)
-        self.memories: Any = nn.ModuleList(Memory(config, 2 * size) for _ in range(count))
+        self.memories = nn.ModuleList(Memory(config, 2 * size) for _ in range(count))
         fusion = (config["feedback_fusion"], size, config["memory_size"]) if count else ("gate", size, 0)
-        self.fusions: Any = nn.ModuleList(Fusion(*fusion) for _ in self.kinds)
+        self.fusions = nn.ModuleList(Fusion(*fusion) for _ in self.kinds)
         self.to_memory = nn.Linear(size, config["memory_size"], bias=False)
 
         # The first layer is in two parts, so that a request's part and an article's are each found once.
