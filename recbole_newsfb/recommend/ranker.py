@@ -54,29 +54,25 @@ class Ranker:
             allowed = np.unique(allowed[~barred[allowed]])
             barred = np.ones_like(barred)
             barred[allowed] = False
-        read = torch.from_numpy(sessions.item.padded())
-        values = torch.zeros((len(read), lister.k), dtype=torch.float64)
-        items = torch.zeros(values.shape, dtype=torch.long)
-        hidden = torch.from_numpy(np.where(barred, -np.inf, 0).astype(np.float32))
+        read, hidden = torch.from_numpy(sessions.item.padded()), torch.from_numpy(np.flatnonzero(barred))
+        values, items = np.zeros((len(read), lister.k)), np.zeros((len(read), lister.k), np.int64)
 
         def choose(rows: Tensor, scores: Tensor) -> None:
-            leave_out(scores.add_(hidden), None, None if self.config["repeats"] else read[rows])
-            best, chosen = lister(scores, read[rows])
-            values[rows], items[rows] = best[:, : lister.k].double(), chosen[:, : lister.k]
+            own = read[rows]
+            leave_out(scores.index_fill_(1, hidden, -torch.inf), None, None if self.config["repeats"] else own)
+            values[rows.numpy()], items[rows.numpy()] = (best.numpy()[:, : lister.k] for best in lister(scores, own))
 
         # A model has never met a session without a known article, so those get what is being read now.
-        empty = ~read.any(dim=1) & (
-            not sessions.history.item.any() and not getattr(self.model, "ignores_session", False)
-        )
-        if not empty.all():
+        needs_clicks = not sessions.history.item.any() and not getattr(self.model, "ignores_session", False)
+        empty = np.flatnonzero(~read.numpy().any(axis=1) & needs_clicks)
+        if len(empty) < len(read):
             for rows, scores in self._scores(self._batch(sessions, at), allowed):
                 choose(rows, scores)
-        if empty.any():
-            heat = torch.from_numpy(np.exp(self.snapshot.heat - self.snapshot.latest / HEAT_SPAN))
-            first = empty.nonzero()[0]
-            choose(first, heat[None])
-            values[empty], items[empty] = values[first], items[first]
-        return values.numpy(), items.numpy()
+        if len(empty):
+            heat = np.exp(self.snapshot.heat - self.snapshot.latest / HEAT_SPAN)
+            choose(torch.from_numpy(empty[:1]), torch.from_numpy(heat[None]))
+            values[empty], items[empty] = values[empty[0]], items[empty[0]]
+        return values, items
 
     def not_out(self, at: int) -> np.ndarray:
         """[items] which cannot be recommended yet. A paper's protocol may allow all of its fold's articles."""
@@ -89,7 +85,7 @@ class Ranker:
         strengths = {"diversity": diversity, "long_tail": long_tail}
         key = (k, *(self.config[name] if given is None else given for name, given in strengths.items()))
         if key not in self.listers:
-            self.listers = {key: Lister(self.dataset, *key)}
+            self.listers = {key: Lister(self.dataset, k, key[1], key[2])}
         return self.listers[key]
 
     def _scores(self, batch: Interaction, allowed: np.ndarray | None) -> Iterator[tuple[Tensor, Tensor]]:

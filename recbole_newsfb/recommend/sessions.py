@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ from recbole_newsfb.errors import InputError, suggest
 from recbole_newsfb.recommend.articles import Articles
 from recbole_newsfb.trainer.snapshot import Snapshot
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 SESSIONS = Wanted(("session_id", "article_id"), ("time", "reader_id", "dwell", "shown", *CONTEXT))
 NO_CLICKS = Lists(*(np.zeros(0, kind) for kind in "qqf"))
 

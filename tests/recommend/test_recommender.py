@@ -1,4 +1,7 @@
+import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +13,7 @@ from recbole_newsfb.cli.newsfb import main
 from recbole_newsfb.convert.times import parse_time
 from recbole_newsfb.data.columns import NEVER
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.host.run import run
 from recbole_newsfb.recommend.articles import SPARE_ROWS
 from recbole_newsfb.recommend.sessions import Sessions, lone, moment
 
@@ -57,18 +61,16 @@ def test_an_allow_list_takes_the_place_of_a_shortlist(load):
     assert model.recommend(["11"], allow=outside)["score"].nunique() == 5
 
 
-def test_diversity_and_long_tail(exported, neural):
+def test_diversity_and_long_tail(exported, load, neural):
     dataset = exported("CARFeedback", track="live")[0].outcome.dataset
     articles = dataset.catalogue.table.assign(clicks=dataset.item_counts).set_index("id")
     plain, varied = (
-        articles.loc[ids(neural.recommend(["11"], k=5, **strength))]
-        for strength in [{}, {"diversity": 9}]
+        articles.loc[ids(neural.recommend(["11"], k=5, **strength))] for strength in [{}, {"diversity": 9}]
     )
     assert varied["category"].nunique() == 5 > plain["category"].nunique()
-    head = articles.nlargest(8, "clicks").index
-    allowed = [*head, *articles[1:].nsmallest(30, "clicks").index]
-    assert not set(head) & set(ids(neural.recommend(["11"], k=5, allow=allowed, long_tail=9)))
-    assert set(head) & set(ids(neural.recommend(["11"], k=5, allow=allowed)))
+    pop, head = load("Pop", catch_up=False), set(articles.nlargest(10, "clicks").index)
+    assert set(ids(pop.recommend(k=3))) <= head
+    assert not set(ids(pop.recommend(k=3, long_tail=9))) & head
 
 
 def test_a_session_with_nothing_known_gets_what_is_read_now(neural):
@@ -232,3 +234,27 @@ def test_reading_times_come_from_gaps_where_training_derived_them():
     assert lists.time[0, :5].tolist() == [0, 9000, 9000, 30_000, 20_000]
     np.testing.assert_equal(lists.dwell[0, :5], [4, np.nan, 7, np.nan, np.nan])
     np.testing.assert_equal(session.lists(30_000, 2, "logged").dwell, [[np.nan, 50]])
+
+
+@pytest.mark.parametrize("method", ["matrix", "word-vectors"])
+def test_content_vectors_of_added_articles(data_path, tmp_path, method):
+    folder = Path(shutil.copytree(f"{data_path}/small", "data/small"))
+    np.save(folder / "content.npy", np.random.default_rng(0).normal(size=(90, 2)).astype(np.float32))
+    (tmp_path / "words.vec").write_text("up 0 1\nright 1 0\n")
+    content = {"method": method, "model": str(tmp_path / "words.vec")}
+    manifest = json.loads((folder / "manifest.json").read_text())
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"content": content}))
+    run("CAR", "small", {"data_path": "data", "epochs": 1, "export_dir": "export", "metrics": ["Hit"]})
+    model = Recommender.load("export")
+    model.add_articles(pd.DataFrame({"article_id": ["a", "b"]}), vectors=[[0, 1], [0, 0]])
+    model.add_articles(pd.DataFrame({"article_id": ["c"], "title": ["Up"]}))
+    scores = model.recommend(["11"], allow=["a", "b", "c"]).set_index("article_id")["score"]
+    assert scores["a"] != pytest.approx(scores["b"])
+    assert scores["c"] == pytest.approx(scores["a" if method == "word-vectors" else "b"])
+    with pytest.raises(InputError, match=r"shape \(1, 2\)"):
+        model.add_articles(pd.DataFrame({"article_id": ["d"]}), vectors=[[1, 2, 3]])
+    assert "d" not in model
+
+
+def test_a_model_trained_on_impressions_ranks_an_allow_list(load):
+    assert sorted(ids(load("NRMS", protocol="impression").recommend(["11"], allow=["3", "4"]))) == ["3", "4"]
