@@ -73,6 +73,7 @@ def measure(job: dict) -> dict[str, float]:
                 seconds[task["name"]] = epoch_seconds(trainer, train, job["batches"])
         else:
             test = utils.get_dataloader(config, "test")(config, parts[2], samplers[2], shuffle=False)
+            trainer.eval_collector.data_collect(train)  # as `fit` does, once for all evaluations
             start = perf_counter()
             trainer.evaluate(test, load_best_model=False)
             seconds[task["name"]] = perf_counter() - start

@@ -38,7 +38,7 @@ class Factorised:
     def encode(self, batch: Interaction) -> Tensor:
         """[B, D] queries. A model that trains without dropout encodes each distinct prefix once."""
         model = self.model
-        if not model.training or getattr(model, "inputs", ()) or not batch[model.ITEM_SEQ].is_cpu:
+        if not model.training or getattr(model, "inputs", None) or not batch[model.ITEM_SEQ].is_cpu:
             return self._by_length(batch)
         if self.repeatable:
             seen = {name: batch[name] for name in (model.ITEM_SEQ, model.USER_ID) if name in batch}

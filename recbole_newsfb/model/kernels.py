@@ -76,8 +76,10 @@ def gru(*args: Any) -> tuple[Tensor, Tensor]:
     plain = isinstance(weights, list | tuple) and layers == 1 and batch_first and not bidirectional
     if not (plain and steps.is_cpu) or start.requires_grad or start.any():
         return torch.gru(*args)
-    input_weight, state_weight, input_bias, state_bias = weights if has_biases else (*weights, None, None)
-    size, states = start.shape[-1], []
+    input_weight, state_weight = weights[:2]
+    input_bias, state_bias = weights[2:] if has_biases else (None, None)
+    size = start.shape[-1]
+    states: list[Tensor] = []
     recurrent = start.new_zeros(3 * size) if state_bias is None else state_bias
     # Without a second step, this is all that gives the state's weights their gradient of zero.
     recurrent = recurrent + 0 * state_weight[:, 0]

@@ -132,7 +132,7 @@ class ProtocolTrainer(Trainer):
         for name, weight in self.model.named_parameters(remove_duplicate=False) if self.learns else []:
             owner, _, attribute = name.rpartition(".")
             setattr(fresh.get_submodule(owner), attribute, weight)
-        vars(self.model).update(vars(fresh))
+        self.model.__dict__.update(vars(fresh))
 
     def _learn(self, examples: NewsDataset, epochs: int, batch_size: int, show_progress: bool = False) -> None:
         if self.learns and len(examples) > 1:
@@ -187,7 +187,7 @@ class ProtocolTrainer(Trainer):
                 torch.manual_seed(self.config["seed"] + self.config["rank"])
                 yield
         finally:
-            vars(self.model).update(built)
+            self.model.__dict__.update(built)
             self._restore(state)
             self.epochs_done = epochs
 
