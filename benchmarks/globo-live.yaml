@@ -10,7 +10,7 @@ models:
   - VSKNN
   - STAN
   - VSTAN
-  - {model: GRU4Rec, label: GRU4Rec hourly, softmax: sampled}
+  - {model: GRU4Rec, label: GRU4Rec hourly, softmax: sampled, learning_rate: 0.003, epochs: 2}
   - CARTrend
 published:
   source: Moreira et al., Transformers4Rec, RecSys 2021, Table 2 (hourly updates, all 16 days)

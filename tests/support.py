@@ -14,6 +14,7 @@ OUR_MODELS = sorted(
     | {"Pop"}
 )
 DAY = 86_400
+NUMERIC = ("timestamp", "dwell", "published", "words")
 
 
 def write_log(name, clicks, articles=None, **signals):
@@ -24,8 +25,7 @@ def write_log(name, clicks, articles=None, **signals):
         clicks = pd.DataFrame(clicks, columns=["session_id", "item_id", "timestamp"])
     for suffix, table in [("inter", clicks), ("item", articles)]:
         if table is not None:
-            numeric = ("timestamp", "dwell", "published", "words")
-            typed = table.rename(columns=lambda c: f"{c}:{'float' if c in numeric else 'token'}")
+            typed = table.rename(columns=lambda c: f"{c}:{'float' if c in NUMERIC else 'token'}")
             typed.to_csv(folder / f"{name}.{suffix}", sep="\t", index=False)
     (folder / "manifest.json").write_text(
         json.dumps({"format_version": 1, "source": "log", "time_origin": 0, "signals": signals})

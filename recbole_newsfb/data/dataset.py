@@ -155,12 +155,14 @@ class NewsDataset(CatalogueDataset):
     def __len__(self) -> int:
         return len(self.requests)
 
-    def __getitem__(self, index: Any, join: bool = True) -> Interaction:
+    def __getitem__(self, index: Any) -> Interaction:
         rows = index if isinstance(index, slice) else np.atleast_1d(np.asarray(index))
-        requests = self.requests[rows]
+        return self.join(self.with_targets(self.requests[rows]))
+
+    def with_targets(self, requests: Requests) -> Interaction:
         interaction = self.gather(requests)
         interaction[self.iid_field] = torch.tensor(requests.target).long()
-        return self.join(interaction) if join else interaction
+        return interaction
 
     def gather(self, requests: Requests) -> Interaction:
         """What a model may see of these requests. Their targets are not part of it."""
@@ -211,7 +213,7 @@ class NewsDataset(CatalogueDataset):
     def _part(self, requests: Requests, known_until: int, frozen: bool) -> "NewsDataset":
         part = copy.copy(self)
         for cached in ("item_counts", "inter_feat"):
-            vars(part).pop(cached, None)
+            part.__dict__.pop(cached, None)
         part.requests, part.known_until, part.horizon = (
             requests,
             known_until,

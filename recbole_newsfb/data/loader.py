@@ -24,7 +24,7 @@ class NewsLoader:
         self.transform = construct_transform(config)
         self.random = np.random.default_rng(config["seed"])
         self._sampler = NewsSampler(
-            dataset, config["negatives"], config["negative_window"], config["seed"] + config["rank"]
+            dataset, config["negatives"], config["negative_window"], config["seed"] + config["process"]
         )
         negatives = config["train_neg_sample_args"]
         self.negatives = 0 if negatives["distribution"] == "none" else negatives["sample_num"]
@@ -36,7 +36,7 @@ class NewsLoader:
         return -(-self.size // self.step)
 
     def __iter__(self) -> Iterator[Interaction]:
-        size, rank, ranks = self.size, self.config["rank"], self.config["ranks"]
+        size, rank, ranks = self.size, self.config["process"], self.config["processes"]
         order = self.random.permutation(size) if self.shuffle else np.arange(size)
         # Batches of nearly equal size: a last one of a single row would break batch normalisation.
         for rows in np.array_split(order, len(self)) if size else []:
@@ -46,7 +46,7 @@ class NewsLoader:
         config, dataset = self.config, self.dataset
         requests = dataset.requests[rows]
         last_out = dataset.catalogue.out_by(requests.time)
-        batch = dataset.__getitem__(rows, join=False)
+        batch = dataset.with_targets(requests)
         batch["last_out"], batch["example"] = torch.from_numpy(last_out), torch.from_numpy(rows)
         if config["negative_count"]:
             batch["negative_items"] = self.draw(requests, last_out, config["negative_count"])

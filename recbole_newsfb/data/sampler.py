@@ -24,6 +24,8 @@ class NewsSampler(AbstractSampler):
     "popularity" draws from the training targets, and then uniformly.
     """
 
+    used_ids: Any
+
     def __init__(self, dataset: Any, distribution: str = "skipped", window: int = 300, seed: int = 0) -> None:
         self.dataset, self.window = dataset, window
         self.random = np.random.default_rng(seed)

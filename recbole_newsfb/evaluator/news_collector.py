@@ -12,6 +12,8 @@ from ..model.news_recommender import article_feature, tail_items, training_count
 
 
 class NewsCollector(Collector):
+    data_struct: DataStruct
+
     def __init__(self, config: Any) -> None:
         super().__init__(config)
         self.cases = 0

@@ -4,7 +4,6 @@ Each takes its base's place as that is constructed, and only under a protocol. d
 """
 
 import copy
-from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import cached_property
 from typing import Any
@@ -22,7 +21,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from recbole_newsfb.host.config import under_protocol
-from recbole_newsfb.host.patching import around
 
 
 def _changed(config: Any, **settings: Any) -> Any:
@@ -187,12 +185,6 @@ for _name in ("GRU4RecCPR", "SASRecCPR"):
 def install() -> None:
     for base in ADAPTERS:
         base.__new__ = _new_model  # type: ignore[method-assign,assignment]
-
-    @around(general.NCEPLRec, "__init__")
-    def init(original: Callable, model: Any, config: Any, dataset: Any) -> None:
-        """Its `rank` is that of a matrix, and we have put the process's in its place."""
-        rank = (config.internal_config_dict | config.external_config_dict)["rank"]
-        original(model, _changed(config, rank=rank), dataset)
 
 
 def _new_model(kind: type, config: Any = None, *rest: Any, **options: Any) -> Any:

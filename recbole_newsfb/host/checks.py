@@ -22,8 +22,13 @@ from recbole_newsfb.model.news_recommender import NextClickRecommender
 KEY_IN_CODE = re.compile(r"""config(?:\[|\.get\()\s*["'](\w+)["']""")
 KEY_IN_YAML = re.compile(r"^(\w+) *:", re.MULTILINE)
 LAUNCH_KEYS = {"nproc", "world_size", "ip", "port", "offset", "local_rank", "protocols", "source"}
-FIXED_BY_PROTOCOL = ("benchmark_filename", "val_interval", "rm_dup_inter")
-FIXED_BY_PROTOCOL += ("user_inter_num_interval", "item_inter_num_interval")
+FIXED_BY_PROTOCOL = (
+    "benchmark_filename",
+    "val_interval",
+    "rm_dup_inter",
+    "user_inter_num_interval",
+    "item_inter_num_interval",
+)
 
 
 @cache

@@ -134,8 +134,8 @@ def _choose_device(original: Callable, config: Config) -> None:
     gpus = gpus if settings["use_gpu"] and torch.cuda.is_available() else []
     spread = "local_rank" in settings
     local = settings.get("local_rank", 0)
-    settings["rank"] = local + settings["offset"] if spread else 0
-    settings["ranks"] = settings["world_size"] if spread else 1
+    settings["process"] = local + settings["offset"] if spread else 0
+    settings["processes"] = settings["world_size"] if spread else 1
     config.started = perf_counter()
     if spread and not under_protocol(config):
         if not gpus:
@@ -144,13 +144,13 @@ def _choose_device(original: Callable, config: Config) -> None:
     if gpus and local >= len(gpus):
         raise InputError(f"There are more processes than the {len(gpus)} GPUs. Lower nproc, or set use_gpu=False.")
     # Our trainer keeps the processes in step itself, so RecBole is told that it runs alone.
-    settings |= {"single_spec": True, "local_rank": settings["rank"], "device": torch.device("cpu")}
+    settings |= {"single_spec": True, "local_rank": settings["process"], "device": torch.device("cpu")}
     if gpus:
         settings["device"] = torch.device("cuda", gpus[local])
         torch.cuda.set_device(settings["device"])
     if spread:
         torch.set_num_threads(max(1, torch.get_num_threads() // settings["nproc"]))
         ranks.join(settings, "nccl" if gpus else "gloo")
-        if settings["rank"]:
+        if settings["process"]:
             settings |= {"state": "error", "show_progress": False}
     return None

@@ -31,7 +31,7 @@ from recbole_newsfb.trainer.results import RecordingTrainer
 
 
 def install() -> None:
-    quick_start = sys.modules["recbole.quick_start.quick_start"]
+    quick_start: Any = sys.modules["recbole.quick_start.quick_start"]
     Dataset.__new__ = _new_dataset
     Trainer.__new__ = _new_trainer
     quick_start.run_recboles = recbole.quick_start.run_recboles = run_process
@@ -77,7 +77,7 @@ def _new_dataset(kind: type, config: Any = None, *rest: Any) -> Any:
     return object.__new__(NewsDataset) if issubclass(NewsDataset, kind) else NewsDataset(config)
 
 
-def _new_trainer(kind: type, config: Any = None, *rest: Any, **options: Any) -> Any:
+def _new_trainer(kind: Any, config: Any = None, *rest: Any, **options: Any) -> Any:
     if config is None or issubclass(kind, RecordingTrainer):
         return object.__new__(kind)
     return object.__new__(_layered(kind, under_protocol(config)))

@@ -50,7 +50,7 @@ class ProtocolTrainer(Trainer):
         show_progress: bool = False,
         callback_fn: Any = None,
     ) -> Any:
-        saved = saved and self.config["rank"] == 0
+        saved = saved and self.config["process"] == 0
         if self.start_epoch == 0:
             self._pretrain(train_data, show_progress)
         result = super().fit(train_data, valid_data, verbose, saved, show_progress, callback_fn)
@@ -86,7 +86,7 @@ class ProtocolTrainer(Trainer):
                 self._rebuild(dataset.training(-NEVER, dataset.fold.period.cut))
             self._restore(checkpoint)
         hidden = None if show_progress else True
-        with tqdm(desc="Ranking", total=len(dataset) // self.config["ranks"], leave=False, disable=hidden) as bar:
+        with tqdm(desc="Ranking", total=len(dataset) // self.config["processes"], leave=False, disable=hidden) as bar:
             parts = ranks.gather(list(self._replay(dataset, bar)))
         self.outcome = Outcome(dataset, Columns.joined(parts))
         self.wandblogger.log_eval_metrics(self.outcome.metrics, head="eval")
@@ -146,7 +146,7 @@ class ProtocolTrainer(Trainer):
         """Rank the cases in time order, letting the model know what its track allows."""
         config, times = self.config, dataset.requests.time
         live, start = config["track"] == "live", dataset.known_until
-        mine = np.arange(len(dataset))[config["rank"] :: config["ranks"]]
+        mine = np.arange(len(dataset))[config["process"] :: config["processes"]]
         if not (live and self.learns and config["update_period"]):
             with self._following(dataset):
                 yield from rank_cases(self.model, dataset, mine, progress)
@@ -184,7 +184,7 @@ class ProtocolTrainer(Trainer):
         state, epochs, built = self._state(), self.epochs_done, dict(vars(self.model))
         try:
             with torch.random.fork_rng():
-                torch.manual_seed(self.config["seed"] + self.config["rank"])
+                torch.manual_seed(self.config["seed"] + self.config["process"])
                 yield
         finally:
             self.model.__dict__.update(built)

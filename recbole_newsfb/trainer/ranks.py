@@ -14,12 +14,12 @@ from recbole_newsfb.data.log import folder_digest
 from recbole_newsfb.errors import InputError
 
 # Settings that may differ between processes, besides the names of files and folders.
-OWN_SETTINGS = {"rank", "local_rank", "offset", "nproc", "ip", "device", "gpu_id", "state", "show_progress"}
+OWN_SETTINGS = {"process", "local_rank", "offset", "nproc", "ip", "device", "gpu_id", "state", "show_progress"}
 
 
 def join(settings: dict[str, Any], backend: str) -> None:
     """Meet the other processes at the first one's address."""
-    rank, size, address = settings["rank"], settings["ranks"], f"{settings['ip']}:{settings['port']}"
+    rank, size, address = settings["process"], settings["processes"], f"{settings['ip']}:{settings['port']}"
     if not 0 <= settings["offset"] <= size - settings["nproc"]:
         raise InputError(f"group_offset plus nproc must be within world_size, which is {size}. Check all three.")
     if size > settings["nproc"] and rank == settings["offset"]:
@@ -39,7 +39,7 @@ def join(settings: dict[str, Any], backend: str) -> None:
 def place() -> dict[str, int]:
     """This process's rank, and how many there are."""
     rank, size = (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
-    return {"rank": rank, "ranks": size}
+    return {"process": rank, "processes": size}
 
 
 def check_alike(settings: dict[str, Any]) -> None:

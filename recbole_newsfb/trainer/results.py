@@ -46,7 +46,7 @@ class RecordingTrainer(Trainer):
         if not self.fitting and metrics is not None:
             self.seconds["test"] = perf_counter() - start
             self.result = self._result(eval_data, metrics)
-            if self.config["rank"] == 0:
+            if self.config["process"] == 0:
                 self._publish()
         return metrics
 

@@ -67,7 +67,7 @@ def test_a_run_reports_what_the_models_own_predictions_come_to(model, small):
     dataset = trainer.outcome.dataset
     logged = pd.read_parquet(Path(small["data_path"], "small/impressions.parquet")).iloc[dataset.requests.impression]
     for case, shown in enumerate(logged["shown"]):
-        batch = dataset.__getitem__([case] * len(shown), join=False)
+        batch = dataset.with_targets(dataset.requests[np.full(len(shown), case)])
         batch["item_id"] = torch.tensor(dataset.fold.item_of[shown + 1]).long()
         with torch.no_grad():
             own = trainer.model.predict(dataset.join(batch))

@@ -65,7 +65,7 @@ def test_two_commands_give_a_checkpoint_the_metrics_that_one_process_does(small,
 
 
 def test_a_port_in_use_and_a_rank_outside_the_world_are_named():
-    settings = {"rank": 0, "ranks": 2, "nproc": 2, "offset": 0, "ip": "127.0.0.1"}
+    settings = {"process": 0, "processes": 2, "nproc": 2, "offset": 0, "ip": "127.0.0.1"}
     with socket.create_server(("127.0.0.1", 0)) as taken:
         settings["port"] = taken.getsockname()[1]
         with pytest.raises(InputError, match="cannot meet.*in use"):
@@ -75,7 +75,7 @@ def test_a_port_in_use_and_a_rank_outside_the_world_are_named():
 
 
 def test_machines_that_differ_are_refused(data_path, monkeypatch):
-    settings, theirs = {"data_path": f"{data_path}/small", "rank": 0, "epochs": 3}, {}
+    settings, theirs = {"data_path": f"{data_path}/small", "process": 0, "epochs": 3}, {}
     monkeypatch.setattr("torch.distributed.is_initialized", lambda: True)
     monkeypatch.setattr(ranks, "gather", lambda parts: [*parts, parts[0] | theirs])
     ranks.check_alike(settings)

@@ -127,8 +127,8 @@ def _follow_neighbours(pool: Pool, state: Trends, request: Request, steps_back: 
         if not number:
             break
         click = click_at(ring, number)
-        age = np.float32(now - click["time"])
-        weight = np.float32(1 / (1 + age / (2 * HOUR)) / max(steps_back, 1))
+        age = float(now - click["time"])
+        weight = 1 / (1 + age / (2 * HOUR)) / max(steps_back, 1)
         other, previous = number, 0
         for distance in range(REACH):
             other = back(ring, other, click_at(ring, other)["before"])

@@ -1,13 +1,15 @@
 """A model's memory of everyone's clicks."""
 
 import copy
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numba import njit
 
 from recbole_newsfb.data.columns import Ragged, Stream
 from recbole_newsfb.model.stream.ring import Ring, append, packed
+
+C = TypeVar("C", bound="Counters")
 
 
 class Counters:
@@ -17,6 +19,8 @@ class Counters:
     A kernel takes `state`, `waiting` and `cursor`, and calls its `count_until` before each request.
     Nothing else that it does may change the state.
     """
+
+    waiting: Stream
 
     def __init__(self, n_items: int, context_sizes: list[int], capacity: int) -> None:
         self.n_items, self.context_sizes, self.capacity = n_items, context_sizes, capacity
@@ -30,7 +34,7 @@ class Counters:
         """Count the waiting clicks from strictly before a time."""
         count_until(self.state, self.waiting, self.cursor, time)
 
-    def emptied(self) -> "Counters":
+    def emptied(self: C) -> C:
         """New counters with the same settings."""
         counters = copy.copy(self)
         counters._empty()
@@ -45,11 +49,11 @@ class Counters:
         if len(parts) > 1:
             lengths = np.concatenate([np.diff(part.skip_offsets) for part in parts])
             columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
-            parts = [Stream(*columns[:-2], *Ragged.of(columns[-2], lengths))]
+            parts = [Stream._make([*columns[:-2], *Ragged.of(columns[-2], lengths)])]
         clicks = parts[0]
         if (np.diff(clicks.time) < 0).any():
             order = np.argsort(clicks.time, kind="stable")
-            clicks = Stream(*(column[order] for column in clicks[:-2]), *Ragged(*clicks[-2:]).take(order))
+            clicks = Stream._make([*(column[order] for column in clicks[:-2]), *Ragged(*clicks[-2:]).take(order)])
         self.waiting, self.cursor = clicks, np.zeros(1, np.int64)
 
     def _empty(self) -> None:
@@ -63,7 +67,7 @@ class Counters:
 def _rows(clicks: Stream, start: int) -> Stream:
     first = clicks.skip_offsets[start]
     columns = (column[start:] for column in clicks[:-2])
-    return Stream(*columns, clicks.skipped[first:], clicks.skip_offsets[start:] - first)
+    return Stream._make([*columns, clicks.skipped[first:], clicks.skip_offsets[start:] - first])
 
 
 @njit(inline="always")
@@ -86,7 +90,7 @@ def count_until(ring: Ring, waiting: Stream, cursor: np.ndarray, time: int) -> N
         count_next(ring, waiting, cursor)
 
 
-def counters_for(dataset: Any, counters: Counters) -> Counters:
+def counters_for(dataset: Any, counters: C) -> C:
     """The counters, having observed the dataset's training clicks."""
     if (clicks := dataset.known_clicks()) is not None:
         counters.observe(clicks)

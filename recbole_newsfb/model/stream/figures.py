@@ -175,7 +175,7 @@ def _reader(
 ) -> None:
     """What the reader read on earlier visits, and what was already there to read."""
     evidence, place_of, first_seen, category = pool.evidence, pool.place_of, state.first_seen, site.category
-    visited = request.time - np.int64(evidence[place_of[history[0]], READ_AGO] * MINUTE) if len(history) else 0
+    visited = request.time - int(evidence[place_of[history[0]], READ_AGO] * MINUTE) if len(history) else 0
     overall[VISITOR], overall[VISITOR + 1] = request.reader != 0, len(history)
     overall[VISITOR + 2] = _minutes(request.time, visited)
     taste = _category_shares(pool, site, history)

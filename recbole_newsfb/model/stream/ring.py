@@ -27,7 +27,7 @@ CLICK = np.dtype(
 
 class Ring(NamedTuple):
     clicks: np.ndarray  # [capacity] CLICK; the capacity is a power of two
-    count: np.ndarray  # [1] the number of the latest click
+    count: np.ndarray  # type: ignore[assignment]  # [1] the number of the latest click
     last_on_item: np.ndarray  # [items]
     session_buckets: np.ndarray  # [capacity / 2] the latest click in each bucket
     reader_buckets: np.ndarray
@@ -76,7 +76,7 @@ def last_of_reader(ring: Ring, key: int) -> int:
 def packed(context: np.ndarray) -> int:
     bits = 0
     for field in range(len(context)):
-        bits |= np.int64(context[field]) << 6 * field
+        bits |= int(context[field]) << 6 * field
     return bits
 
 

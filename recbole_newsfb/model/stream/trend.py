@@ -78,7 +78,7 @@ class TrendCounters(Counters):
 @njit(forceinline=True)
 def pair_row(kind: int, first: int) -> int:
     """A pair's slot is this plus its second member, so that articles of like age share cache lines."""
-    return ((np.int64(first) * 4 + kind + 1) * 0x1E3779B97F4A7C15 >> 24) & (PAIR_SLOTS - 1)
+    return ((int(first) * 4 + kind + 1) * 0x1E3779B97F4A7C15 >> 24) & (PAIR_SLOTS - 1)
 
 
 @njit(forceinline=True)
