@@ -16,7 +16,7 @@ import torch
 from tqdm import tqdm
 
 from recbole_newsfb.convert.options import Options
-from recbole_newsfb.convert.tables import read_articles, read_clicks
+from recbole_newsfb.convert.tables import read_articles
 from recbole_newsfb.data.batch import Lists
 from recbole_newsfb.data.columns import NEVER
 from recbole_newsfb.data.times import spelt
@@ -107,6 +107,8 @@ class Recommender:
         """
         ids, earlier = parse.raw_ids("session", session), parse.raw_ids("history", history)
         clicked, dwell = parse.timings("", len(ids), times, reading_times, self._zone)
+        if reading_times is None:
+            dwell[:] = -1
         before = parse.timings("history_", len(earlier), history_times, history_reading_times, self._zone)
         signals = {
             "unclick_list": parse.raw_ids("shown", shown),
@@ -133,7 +135,7 @@ class Recommender:
         It has session_id and article_id, and optionally time, dwell, reader_id, shown and context. The rest is
         as for `recommend`. These clicks are not observed.
         """
-        table = parse.read_sessions(clicks, Options(time_zone=self._zone))
+        table = parse.clicks_of(clicks, parse.SESSIONS, self._zone)
         with self._lock:
             sessions = parse.sessions_of(table, self._ranker.articles, self._contexts)
             at = self._moment(at, sessions.time)
@@ -157,11 +159,9 @@ class Recommender:
 
         It has session_id, article_id and time, and optionally reader_id, dwell, shown and context.
         """
-        table = read_clicks(clicks, Options(time_zone=self._zone))
+        table = parse.clicks_of(clicks, parse.STREAM, self._zone)
         if not len(table):
             return
-        if "session_id" not in table.column_names:
-            raise InputError("clicks: no column session_id. Add one; a reader's id will do for a short visit.")
         if (last := pc.max(table["time"]).as_py()) > clock() * 1000 + DAY:
             raise InputError(f"clicks: {spelt(last)} is in the future. Mend or delete that row.")
         with self._lock:
@@ -185,7 +185,8 @@ class Recommender:
         It has article_id, and optionally published, category, subcategory, title and words. `vectors` has a
         row for each, for a model trained on content vectors that came with the data.
         """
-        table = read_articles(articles, Options(time_zone=self._zone))
+        with parse.without_flags():
+            table = read_articles(articles, Options(time_zone=self._zone))
         if len(table):
             with self._lock:
                 self._rebuild(with_articles(self._ranker.articles, table, vectors, self._ranker.snapshot))

@@ -1,7 +1,8 @@
 """Users' sessions and clicks, as the columns that training and evaluation use."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from numbers import Real
@@ -28,6 +29,13 @@ from recbole_newsfb.trainer.snapshot import Snapshot
 
 Source: TypeAlias = str | Path | pd.DataFrame
 SESSIONS = Wanted(("session_id", "article_id"), ("time", "reader_id", "dwell", "shown", *CONTEXT))
+STREAM = Wanted((*SESSIONS.required, "time"), SESSIONS.optional[1:])
+REMEDIES = {
+    r"Name yours with --column .*": "Rename yours.",
+    r", or give --time-format": "",
+    r"Say which, as in --time-format .*": "Write it like 2024-03-04T10:00:00Z.",
+    r"give --dwell-in-ms": "divide it by 1000",
+}
 NO_CLICKS = Lists(*(np.zeros(0, kind) for kind in "qqf"))
 
 
@@ -37,7 +45,7 @@ class Sessions:
 
     item: Ragged  # 0 is an article that the model does not know
     time: np.ndarray  # NEVER is unknown
-    dwell: np.ndarray  # NaN is unknown
+    dwell: np.ndarray  # NaN is unknown, and negative is not given
     context: np.ndarray  # [sessions, fields]
     name: np.ndarray  # [sessions] raw ids; empty if unknown
     reader: np.ndarray  # likewise
@@ -59,9 +67,9 @@ class Sessions:
     def lists(self, at: int, width: int, dwell_signal: str | None) -> Lists:
         """The latest clicks on known articles. A click with no time is taken as just made."""
         dwell, (items, offsets) = self.dwell.astype(np.float32), self.item
-        if dwell_signal == "derived":
-            gaps = np.diff(self.time, append=NEVER)
-            dwell = np.where(np.isnan(dwell) & (gaps > 0) & (gaps < NEVER // 2), gaps / 1000, dwell)
+        gaps = np.diff(self.time, append=NEVER)
+        derived = np.where((gaps > 0) & (gaps < NEVER // 2) & (dwell_signal == "derived"), gaps / 1000, np.nan)
+        dwell = np.where(dwell < 0, derived, dwell)
         if dwell_signal != "logged":  # in training, that of the last click was never known
             dwell[offsets[1:][offsets[1:] > 0] - 1] = np.nan
         own = items, np.minimum(self.time, at), dwell
@@ -79,6 +87,18 @@ def _latest(lists: Ragged, width: int) -> np.ndarray:
 
 def lone(items: np.ndarray) -> Ragged:
     return Ragged(items, np.array([0, len(items)]))
+
+
+@contextmanager
+def without_flags() -> Iterator[None]:
+    """The readers' remedies name flags that only `newsfb convert` has."""
+    try:
+        yield
+    except InputError as error:
+        message = str(error)
+        for advice, instead in REMEDIES.items():
+            message = re.sub(advice, instead, message)
+        raise InputError(message) from None
 
 
 def raw_id(value: Any) -> str:
@@ -115,7 +135,8 @@ def moment(value: Any, zone: str) -> int:
         stamp = pd.Timestamp(value)
         stamp = stamp if stamp.tzinfo else stamp.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
         return round(stamp.timestamp() * 1e6) // 1000
-    return parse_time(value, zone)
+    with without_flags():
+        return parse_time(value, zone)
 
 
 def _one_each(name: str, values: Sequence[Any] | None, count: int) -> Sequence[Any]:
@@ -151,15 +172,19 @@ class Contexts:
         return 0 if value is None else self.numbers[name].get(raw_id(value).strip().casefold(), 0)
 
 
-def read_sessions(source: Source, options: Options) -> pa.Table:
-    """As `read_clicks`, but the times may be left out."""
+@without_flags()
+def clicks_of(source: Source, wanted: Wanted, zone: str) -> pa.Table:
+    """As `read_clicks`, but `wanted` may do without times, and a dwell column stays even if it is empty."""
     if isinstance(source, pd.DataFrame):
-        sheet = from_frame(source, SESSIONS, "sessions")
+        sheet = from_frame(source, wanted, "clicks")
     else:
-        sheet = read_sheet(Inputs([]), Path(source), SESSIONS)
-    untimed = [] if "time" in sheet.columns else ["time"]
+        sheet = read_sheet(Inputs([]), Path(source), wanted)
+    given = set(sheet.columns)
     sheet.columns.setdefault("time", pa.repeat(10**9, len(sheet.columns["article_id"])))
-    return read_clicks(sheet, options).drop_columns(untimed)
+    table = read_clicks(sheet, Options(time_zone=zone))
+    if "dwell" in given - set(table.column_names):  # its values are unknown, and not to be derived from gaps
+        table = table.append_column("dwell", pa.nulls(len(table), pa.float64()))
+    return table if "time" in given else table.drop_columns("time")
 
 
 def sessions_of(clicks: pa.Table, articles: Articles, contexts: Contexts) -> Sessions:
@@ -171,7 +196,10 @@ def sessions_of(clicks: pa.Table, articles: Articles, contexts: Contexts) -> Ses
     item = Ragged.of(articles.column(clicks["article_id"].combine_chunks()), np.bincount(places))
     last = clicks.take(item.offsets[1:] - 1)
     readers, places = _coded(last, "reader_id")
-    shown, dwell = _shown(clicks, articles), _numbers(clicks, "dwell", np.nan)
+    shown, dwell = (
+        _shown(clicks, articles),
+        _numbers(clicks, "dwell", np.nan if "dwell" in clicks.column_names else -1.0),
+    )
     feedback = {"unclick_list": Ragged(shown.values, shown.offsets[item.offsets])}
     return Sessions(item, time[order], dwell, contexts.of(last), names, readers[places], feedback)
 

@@ -188,6 +188,7 @@ def test_threads(load):
         (lambda model: model.recommend(["11"], context={"devise": "phone"}), "Did you mean 'device'"),
         (lambda model: model.recommend(["11"], diversity=-1), "diversity cannot be"),
         (lambda model: model.observe(clicks_on(["5"], "2099-01-01")), "in the future"),
+        (lambda model: model.observe(pd.DataFrame({"article_id": [5], "time": [2e9]})), "session_id.*yours.$"),
         (lambda model: model.observe(clicks_on(["5"], None)), "row 1: time"),
         (lambda model: model.add_articles(pd.DataFrame({"article_id": ["a"]}), np.ones((1, 3))), "without content"),
     ],
@@ -228,7 +229,7 @@ def test_a_time_means_what_it_does_in_a_file(value):
 
 def test_reading_times_come_from_gaps_where_training_derived_them():
     items, times = lone(np.array([5, 0, 6, 7, 8, 9])), np.array([0, 4000, 9000, 9000, NEVER, 20_000])
-    session = Sessions(items, times, np.array([np.nan] * 3 + [7, np.nan, 50]), np.zeros((1, 0)), [""], [""], {})
+    session = Sessions(items, times, np.array([-1.0] * 3 + [7, -1, 50]), np.zeros((1, 0)), [""], [""], {})
     lists = session.lists(30_000, 6, "derived")
     assert lists.item.tolist() == [[5, 6, 7, 8, 9, 0]]
     assert lists.time[0, :5].tolist() == [0, 9000, 9000, 30_000, 20_000]
@@ -258,3 +259,11 @@ def test_content_vectors_of_added_articles(data_path, tmp_path, method):
 
 def test_a_model_trained_on_impressions_ranks_an_allow_list(load):
     assert sorted(ids(load("NRMS", protocol="impression").recommend(["11"], allow=["3", "4"]))) == ["3", "4"]
+
+
+def test_an_empty_dwell_column_is_unknown_and_a_missing_one_is_derived(popular):
+    popular._ranker.snapshot.signals = {"dwell": "derived"}
+    clicks = clicks_on(["5"], popular.latest + DAY)
+    popular.observe(clicks.assign(dwell=np.nan))
+    popular.observe(clicks)
+    np.testing.assert_equal(popular._ranker.counters.uncounted().dwell, [np.nan, -1])
