@@ -76,6 +76,7 @@ def _add_defaults(original: Callable, config: Config, model: str, model_class: A
     else:
         defaults |= own
     of_model |= of_model.pop("protocols", {}).get(protocol, {})
+    of_model |= of_model.pop("tracks", {}).get(str(given.get("track", "frozen")).lower(), {})
     defaults |= of_model | {"protocol": protocol, "data_path": str(folder.parent)}
 
     # RecBole gives every model negatives by default, and then refuses them if its loss is a softmax.

@@ -1,12 +1,13 @@
 hidden_size: 96                 # (int) Width of the ranker's first layer.
 shortlist_size: 256             # (int) Articles ranked for each request.
 rivals: 39                      # (int) How many of them each training example keeps beside its target.
-max_examples: 250000            # (int) Training examples kept, at 6 KB each.
+max_examples: 400000            # (int) Training examples kept, at 6 KB each.
 average_steps: 200              # (int) Ranking uses the mean weights of about this many last steps.
 click_memory: 1048576           # (int) The latest clicks kept for transitions and readers' histories.
 without: []                     # (list) Inputs to leave out: popularity, context, transitions, reader, age,
-                                #        category, feedback, session.
-learning_rate: 0.003            # (float)
+                                #        category, feedback, traffic, session.
+learn_content: True             # (bool) Also learn a match between the session and the candidate's content.
+learning_rate: 0.005            # (float)
 train_batch_size: 256           # (int)
 epochs: 4                       # (int)
 catch_up_epochs: 1              # (int)
@@ -26,3 +27,10 @@ use_negative_loss: False        # (bool) The ranker has counts of skips instead.
 output_layers: True             # (bool)
 dropout_prob: 0.0               # (float)
 id_dropout_prob: 0.0            # (float)
+tracks:
+  frozen:                       # a few days hold few new articles, and a larger model learns them by heart
+    hidden_size: 32
+    max_examples: 60000
+    without: [traffic]
+    learn_content: False
+    use_click_time: False

@@ -50,7 +50,7 @@ class CARFeedback(NextClickRecommender):
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
         size, time_size = config["embedding_size"], config["time_embedding_size"]
-        published = article_feature(dataset, "publish_calendar")
+        published: Any = article_feature(dataset, "publish_calendar")
         news = hasattr(dataset, "catalogue")
         self.content = ArticleContent(dataset, config["content_embedding_size"])
         self.use_reading_time = config["use_reading_time"] and has_signal(dataset, "dwell")
@@ -92,7 +92,7 @@ class CARFeedback(NextClickRecommender):
             self.publish_score = nn.Linear(size, 1, bias=False)
             self.publish_output = self._output_layer(5 * time_size, config["output_layers"])
         if self.use_article_age:
-            self.age = ArticleAge(article_feature(dataset, "published"), width)
+            self.age = ArticleAge(dataset.catalogue.feature("published"), width)
         for module in self.modules():
             if isinstance(module, (nn.Embedding, nn.Linear)):
                 nn.init.normal_(module.weight, std=0.002 if isinstance(module, nn.Embedding) else 0.05)

@@ -10,6 +10,7 @@ from recbole.utils import InputType
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from recbole_newsfb.data.catalogue import LENGTH_CLASSES
 from recbole_newsfb.data.fold import CONTEXT_VALUES
 from recbole_newsfb.data.loader import NewsLoader
 from recbole_newsfb.errors import InputError, suggest
@@ -17,11 +18,19 @@ from recbole_newsfb.model.kernels import linear
 from recbole_newsfb.model.sequential_recommender.carfeedback import CARFeedback
 from recbole_newsfb.model.stream.counters import counters_for
 from recbole_newsfb.model.stream.examples import Examples, replay_examples
-from recbole_newsfb.model.stream.figures import CANDIDATE_FIGURES, CANDIDATE_GROUPS, REQUEST_FIGURES, REQUEST_GROUPS
+from recbole_newsfb.model.stream.figures import (
+    CANDIDATE_FIGURES,
+    CANDIDATE_GROUPS,
+    READER,
+    REQUEST_FIGURES,
+    REQUEST_GROUPS,
+)
 from recbole_newsfb.model.stream.replay import Requests, figures_of
 from recbole_newsfb.model.stream.trend import Site, TrendCounters
 
-GROUPS = (*CANDIDATE_GROUPS, "session")
+GROUPS = (*CANDIDATE_GROUPS, "traffic", "session")
+SHARES = READER  # the figures before the reader's are nearly all shares of clicks
+MIXTURES, LEAST_SHARE = 8, 0.02
 SCALING_EXAMPLES = 5000
 CANDIDATES_AT_ONCE = 1 << 14  # few enough for their figures to stay in cache
 
@@ -44,28 +53,40 @@ class Scaled(nn.Module):
         self.limits.copy_(torch.stack([figures.amin(dim=0), figures.amax(dim=0), figures.mean(dim=0), scale]))
 
     def forward(self, figures: Tensor) -> Tensor:
-        """Works in place."""
         least, greatest, mean, scale = self.limits
-        return figures.clamp_(least, greatest).sub_(mean).mul_(scale)
+        return figures.clamp(least, greatest).sub_(mean).mul_(scale)
 
 
 class Ranker(nn.Module):
-    """An MLP on a candidate's figures. The request and the session shift and gate its first layer."""
+    """An MLP on a candidate's figures. The request and the session shift and gate its first layer.
+
+    They also weigh a few mixtures of the candidate's shares of clicks, which an MLP on logarithms is slow to find.
+    """
+
+    lengths: Tensor
 
     def __init__(self, config: Any, dataset: Any, groups: list[str]) -> None:
         super().__init__()
         size = config["hidden_size"]
         self.session = CARFeedback(config, dataset) if "session" in groups else None
+        self.learns_content = config["learn_content"]
         self.context_fields = len(dataset.contexts) if "context" in groups else 0
         self.context = nn.Parameter(torch.zeros(self.context_fields * (CONTEXT_VALUES + 1), size))
         self.of_request = nn.Linear(REQUEST_FIGURES + (self.session.width if self.session else 0), size)
         self.steer = nn.Linear(size, 2 * size)
-        self.of_candidate = nn.Linear(CANDIDATE_FIGURES, size)
+        self.mix = nn.Linear(size, SHARES * MIXTURES)
+        self.of_candidate = nn.Linear(CANDIDATE_FIGURES + MIXTURES + 1, size)
         self.hidden = nn.Linear(size, size // 2)
         self.output = nn.Linear(size // 2, 1, bias=False)
+        # Length counts by coarse classes, outside the MLP, which would use exact word counts to know articles by heart.
+        lengths = dataset.catalogue.feature("length_class") if "category" in groups else None
+        self.register_buffer("lengths", torch.zeros(dataset.item_num).long() if lengths is None else lengths, False)
+        self.of_length = nn.Parameter(torch.zeros(LENGTH_CLASSES))
 
-    def forward(self, batch: Interaction, items: Tensor, of_candidates: Tensor, of_request: Tensor) -> Tensor:
-        """[B, C] scores."""
+    def forward(
+        self, batch: Interaction, items: Tensor, shares: Tensor, of_candidates: Tensor, of_request: Tensor
+    ) -> Tensor:
+        """[B, C] scores, from raw shares and standardised figures."""
         if self.session:
             query = self.session.encode(batch)
             of_request = torch.cat([of_request, query[:, : self.session.width]], dim=1)
@@ -73,14 +94,25 @@ class Ranker(nn.Module):
         if self.context_fields:
             starts = (CONTEXT_VALUES + 1) * torch.arange(self.context_fields, device=items.device)
             request = request + F.embedding(batch["context"] + starts, self.context).sum(dim=1)
-        shift, gate = self.steer(request.relu())[:, None].chunk(2, dim=2)
-        hidden = linear(of_candidates, self.of_candidate.weight, self.of_candidate.bias)
-        hidden = linear(torch.addcmul(shift, hidden, 1 + gate).relu_(), self.hidden.weight, self.hidden.bias)
-        scores = self.output(hidden.relu()).squeeze(2)
-        if self.session and (self.session.content.size or self.session.use_ids):
+        request = request.relu()
+        mixtures = (shares @ self.mix(request).view(-1, SHARES, MIXTURES).softmax(dim=1) + LEAST_SHARE).log()
+        shift, gate = self.steer(request)[:, None].chunk(2, dim=2)
+        figures = torch.cat([of_candidates, mixtures, self._likeness(batch, items)[..., None]], dim=2)
+        hidden = linear(figures, self.of_candidate.weight, self.of_candidate.bias)
+        hidden = linear(F.silu(torch.addcmul(shift, hidden, 1 + gate)), self.hidden.weight, self.hidden.bias)
+        scores = self.output(F.silu(hidden)).squeeze(2) + mixtures[..., 0] + self.of_length[self.lengths[items]]
+        if self.session and self.learns_content and (self.session.content.size or self.session.use_ids):
             distinct, places = items.unique(return_inverse=True)
             scores = scores + (query @ self.session.item_vectors(distinct).T).gather(1, places)
         return scores
+
+    def _likeness(self, batch: Interaction, items: Tensor) -> Tensor:
+        """[B, C] the cosine between each candidate's content and the session's, scaled to spread about as 1."""
+        if self.session is None or (vectors := self.session.content.vectors) is None:
+            return torch.zeros(items.shape, device=items.device)
+        read = F.normalize(F.embedding_bag(batch[self.session.ITEM_SEQ], vectors, mode="sum"))
+        distinct, places = items.unique(return_inverse=True)
+        return 4 * (read @ vectors[distinct].T).gather(1, places)
 
 
 class CARTrend(SequentialRecommender):
@@ -134,7 +166,7 @@ class CARTrend(SequentialRecommender):
         rows = interaction["example"].cpu()
         batch = Examples(*(table.index_select(0, rows).to(self.device) for table in self.replayed[2]))
         interaction["context"] = batch.context.long()
-        figures = self.scale_candidates(batch.of_candidates.float()), self.scale_request(batch.of_request.float())
+        figures = self._inputs(batch.of_candidates.float(), batch.of_request.float())
         scores = self.ranker(interaction, batch.items.long(), *figures) + batch.stands_for.float().log()
         return -scores.masked_fill(batch.items == 0, -torch.inf).log_softmax(dim=1)[:, 0].mean()
 
@@ -157,10 +189,16 @@ class CARTrend(SequentialRecommender):
             batch, some = interaction[start : start + step], items[start : start + step]
             figures = figures_of(self.counters, Requests.of(batch, self.ITEM_SEQ), some, shortlisted, self.repeats)
             chosen, *raw = (torch.from_numpy(table).to(self.device) for table in figures[:3])
-            of_candidates, of_request = (table.add_(1).log_() for table in raw)
-            scaled = self.scale_candidates(of_candidates), self.scale_request(of_request)
-            scores.append(self.average(batch, chosen.long(), *scaled))
+            shares = raw[0][..., :SHARES].clone()
+            inputs = self._inputs(*(table.add_(1).log_() for table in raw), shares)
+            scores.append(self.average(batch, chosen.long(), *inputs))
         return torch.cat(scores)
+
+    def _inputs(self, of_candidates: Tensor, of_request: Tensor, shares: Tensor | None = None) -> tuple[Tensor, ...]:
+        """The ranker's inputs, from the logarithms of the figures."""
+        shares = of_candidates[..., :SHARES].exp().sub_(1) if shares is None else shares
+        shares *= self.scale_candidates.wanted[:SHARES]
+        return shares, self.scale_candidates(of_candidates), self.scale_request(of_request)
 
     @torch.no_grad()
     def _update_average(self) -> None:

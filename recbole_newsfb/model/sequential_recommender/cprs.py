@@ -44,7 +44,7 @@ class CPRS(NextClickRecommender):
         self.bodies = ArticleEncoder(dataset, size, use_titles=False, use_ids=config["use_ids"])
         self.timed, counted = has_signal(dataset, "dwell"), article_feature(dataset, "length_class") is not None
         missing = {"titles": self.titles.words is None, "content": not self.bodies.content.size}
-        report_missing(self, dataset, missing | {"reading times": not self.timed, "word counts": not counted})
+        report_missing(dataset, missing | {"reading times": not self.timed, "word counts": not counted})
         words = torch.tensor(dataset.catalogue.table["words"].to_numpy()) if counted else torch.ones(self.n_items)
         self.register_buffer("words", words.float(), persistent=False)
 

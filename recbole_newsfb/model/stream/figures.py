@@ -39,11 +39,20 @@ CANDIDATE_GROUPS = {
     "category": 6 + FIELDS,
     "feedback": 4,
 }
-REQUEST_GROUPS = {"popularity": 6, "context": FIELDS, "transitions": IN_SESSION + 1, "reader": 3, "age": 3}
+REQUEST_GROUPS = {
+    "traffic": 3,
+    "popularity": 3,
+    "context": FIELDS,
+    "transitions": IN_SESSION + 1,
+    "reader": 3,
+    "age": 3,
+}
 POPULARITY, CONTEXT, TRANSITIONS, READER, AGE, CATEGORY, FEEDBACK, CANDIDATE_FIGURES = accumulate(
     CANDIDATE_GROUPS.values(), initial=0
 )
-TRAFFIC, AUDIENCE, NEIGHBOURS, VISITOR, CLOCK, REQUEST_FIGURES = accumulate(REQUEST_GROUPS.values(), initial=0)
+TRAFFIC, LAST_ARTICLE, AUDIENCE, NEIGHBOURS, VISITOR, CLOCK, REQUEST_FIGURES = accumulate(
+    REQUEST_GROUPS.values(), initial=0
+)
 PER = 3000.0  # shares are counted per this many clicks, so that log(1 + share) tells small ones apart
 TASTE = 12  # of a reader's earlier articles tell their taste
 
@@ -76,7 +85,7 @@ def _popularity(
     for place, rate in enumerate((0, HOURLY, SLOWEST)):
         overall[TRAFFIC + place] = counts[0, rate] / one[rate]
     for place, column in enumerate((HOURLY, SLOWEST, rates + SLOWEST)):
-        overall[TRAFFIC + 3 + place] = counts[last, column] * per_click[column] * (last > 0)
+        overall[LAST_ARTICLE + place] = counts[last, column] * per_click[column] * (last > 0)
     for slot, item in enumerate(items):
         for column, scale in enumerate(per_click):
             out[slot, POPULARITY + column] = counts[item, column] * scale
