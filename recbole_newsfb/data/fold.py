@@ -68,7 +68,10 @@ class Fold:
         trained = example_times[(self.examples.answered < cut) & ~self._held_out]
         if not len(trained):
             raise empty_split("training", self.period, self.log.clicks.time)
-        self._held_out |= example_times < np.quantile(trained, 1 - protocol.train_fraction, method="higher")
+        self._kept_from = -NEVER  # earlier clicks are not training data, for models that learn or for those that count
+        if protocol.train_fraction < 1:
+            self._kept_from = int(np.quantile(trained, 1 - protocol.train_fraction, method="higher"))
+        self._held_out |= example_times < self._kept_from
         self.valid_cut = int(np.quantile(trained, 1 - protocol.train_fraction * protocol.valid_share, method="lower"))
         if protocol.valid_share == 0:
             self.valid_cut = cut
@@ -89,12 +92,13 @@ class Fold:
         return self.examples[(answered >= start) & (answered < stop) & ~self._held_out]
 
     def counts_before(self, time: int) -> np.ndarray:
-        return np.bincount(self.clicks.item[self.clicks.time < time], minlength=len(self.catalogue))
+        counted = (self.clicks.time >= self._kept_from) & (self.clicks.time < time)
+        return np.bincount(self.clicks.item[counted], minlength=len(self.catalogue))
 
     def stream(self, start: int, stop: int) -> Stream:
         """Everyone's clicks from `start` up to `stop`."""
         order, times = self._timeline
-        clicks = self.clicks[order[slice(*np.searchsorted(times, [start, stop]))]]
+        clicks = self.clicks[order[slice(*np.searchsorted(times, [max(start, self._kept_from), stop]))]]
         keys = self.session_keys[clicks.session], self.reader_keys[clicks.reader]
         skipped = self.skipped.take(clicks.impression)
         return Stream(clicks.time, clicks.item, *keys, clicks.context, clicks.dwell, *skipped)

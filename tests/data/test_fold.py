@@ -109,3 +109,10 @@ def test_ragged_lists_agree_with_python_lists():
     assert [row[row > 0].tolist() for row in even] == [
         [x for x in lists[n] if x % 2 == 0] * (n >= 0) for n in chosen.tolist()
     ]
+
+
+def test_models_that_count_get_the_same_fraction_as_those_that_learn():
+    train = prepared("Pop", write_log("log", CLICKS), **SPLIT | {"valid_share": 0, "train_fraction": 0.4})[1]
+    assert pairs(train) == [("a", "c"), ("b", "a")]
+    assert names(train.dataset, train.dataset.known_clicks().item) == ["a", "c", "b", "a"]
+    assert train.dataset.item_counts.sum() == 4
