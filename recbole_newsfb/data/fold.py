@@ -59,6 +59,7 @@ class Fold:
             if protocol.cases == "last":
                 cases = cases[np.append(cases.session[1:] != cases.session[:-1], True)[: len(cases)]]
             case_times = placed[cases.end]
+        self._early_in_test = (placed >= cut) & (clicks.time < cut)  # only where a session's end places it
         self._split(example_times, cases, case_times)
 
     def _split(self, example_times: np.ndarray, cases: Requests, case_times: np.ndarray) -> None:
@@ -76,6 +77,7 @@ class Fold:
         if protocol.valid_share == 0:
             self.valid_cut = cut
         valid = (case_times >= self.valid_cut) & (case_times < cut) & (cases.answered < cut)
+        valid &= cases.answered >= self.valid_cut  # or it would be a training example too
         self.valid_cases, self.test_cases = self._sample(cases[valid]), self._sample(cases[case_times >= cut])
         sizes = {
             "training": len(self.examples_between(-NEVER, self.valid_cut)),
@@ -92,7 +94,7 @@ class Fold:
         return self.examples[(answered >= start) & (answered < stop) & ~self._held_out]
 
     def counts_before(self, time: int) -> np.ndarray:
-        counted = (self.clicks.time >= self._kept_from) & (self.clicks.time < time)
+        counted = (self.clicks.time >= self._kept_from) & (self.clicks.time < time) & ~self._early_in_test
         return np.bincount(self.clicks.item[counted], minlength=len(self.catalogue))
 
     def stream(self, start: int, stop: int) -> Stream:

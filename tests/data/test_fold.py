@@ -116,3 +116,12 @@ def test_models_that_count_get_the_same_fraction_as_those_that_learn():
     assert pairs(train) == [("a", "c"), ("b", "a")]
     assert names(train.dataset, train.dataset.known_clicks().item) == ["a", "c", "b", "a"]
     assert train.dataset.item_counts.sum() == 4
+
+
+def test_splitting_by_the_end_keeps_targets_out_of_training():
+    settings = SPLIT | {"split_by": "end", "valid_share": 0.3}
+    _, train, valid, test = prepared("Pop", write_log("log", [("late", "b", DAY - 600), *CLICKS]), **settings)
+    assert ("b", "a") in pairs(test)  # clicked before the cut, in a session that ends after it
+    assert test.dataset.item_counts.sum() == 6
+    assert pairs(train) == [("a", "b"), ("ab", "c"), ("b", "a")]
+    assert pairs(valid) == [("ba", "c")]
