@@ -16,7 +16,7 @@ from recbole_newsfb.data.log import load_log
 from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.data.sampler import NewsSampler
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.host.datasets import own_settings, protocol_settings
+from recbole_newsfb.host.datasets import own_settings, protocols_of
 
 HOUR = 3_600_000
 NEGATIVES, WINDOW, SAMPLED_LISTS = 100, 300, 5000
@@ -86,7 +86,7 @@ class Figures:
     @cached_property
     def splits(self) -> list[Split]:
         """Each fold of the next-click protocols."""
-        names = [name for name in ("news", "paper") if name in {"news", *self.settings.get("protocols", {})}]
+        names = [name for name in ("news", "paper") if name in protocols_of(self.settings)]
         protocols = [self._protocol(name) for name in names]
         return [self._split(replace(p, fold=fold)) for p in protocols for fold in range(1, p.folds + 1)]
 
@@ -104,7 +104,7 @@ class Figures:
         return {way: _overlap(fold, chosen, way) for way in ("window", "uniform")}
 
     def _protocol(self, name: str) -> Protocol:
-        return Protocol.of(self.settings | protocol_settings(self.settings, self.name, name) | {"protocol": name})
+        return Protocol.of(self.settings | protocols_of(self.settings)[name] | {"protocol": name})
 
     def _split(self, protocol: Protocol) -> Split:
         try:

@@ -41,14 +41,14 @@ def _shipped_keys() -> frozenset[str]:
     return frozenset(keys | LAUNCH_KEYS)
 
 
-def check_keys(given: dict[str, Any], defaults: dict[str, Any], model: type) -> None:
+def check_keys(given: dict[str, Any], defaults: dict[str, Any], model: type, where: str = "") -> None:
     """A key is known if any model, or this one's code, reads it: one file may serve several models."""
     unknown = set(given) - set(defaults) - _shipped_keys() if set(given) - set(defaults) else set()
     if unknown:
         unknown -= set(KEY_IN_CODE.findall(inspect.getsource(inspect.getmodule(model) or model)))
     for key in sorted(unknown, key=str):
         hint = suggest(str(key), defaults) or suggest(str(key), _shipped_keys(), "docs/settings.md lists ours.")
-        raise InputError(f"There is no setting '{key}'. {hint}")
+        raise InputError(f"There is no setting '{key}'{where}. {hint}")
 
 
 def check_values(settings: dict[str, Any], defaults: dict[str, Any]) -> None:

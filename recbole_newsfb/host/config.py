@@ -53,6 +53,7 @@ def _add_defaults(original: Callable, config: Config, model: str, model_class: A
     given, defaults = config.external_config_dict, config.internal_config_dict
     config.folder = folder = datasets.find_dataset(dataset, given.get("data_path"))
     own, of_model = datasets.own_settings(folder), zoo.model_defaults(model_class)
+    protocols = datasets.protocols_of(own, given)
     # Plain atomic files keep RecBole's splits, so that its known figures stay as they are.
     needs_ours = datasets.is_converted(folder) or of_model.pop("needs_protocol", False) or given.get("export_dir")
     needs_ours = needs_ours or any(key in given for key in ("track", "fold", "test_period", "test_start"))
@@ -69,14 +70,17 @@ def _add_defaults(original: Callable, config: Config, model: str, model_class: A
                 "negatives": "skipped",
                 "MAX_ITEM_LIST_LENGTH": 50,
             }
-        defaults |= datasets.protocol_settings(own, dataset, protocol)
+        if protocol not in protocols:
+            choices = ", ".join(protocols)
+            raise InputError(f"Dataset '{dataset}' has no protocol '{protocol}'. Choose one of: {choices}.")
+        defaults |= protocols[protocol]
         if model_class.type == ModelType.CONTEXT:
             defaults["train_neg_sample_args"] = dict(ONE_NEGATIVE)
         defaults |= needs.needs_of(model_class).settings
     else:
         defaults |= own
     of_model |= of_model.pop("protocols", {}).get(protocol, {})
-    of_model |= of_model.pop("tracks", {}).get(str(given.get("track", "frozen")).lower(), {})
+    of_model |= of_model.pop("tracks", {}).get(str(given.get("track", defaults["track"])).lower(), {})
     defaults |= of_model | {"protocol": protocol, "data_path": str(folder.parent)}
 
     # RecBole gives every model negatives by default, and then refuses them if its loss is a softmax.
@@ -97,6 +101,10 @@ def _check_and_complete(original: Callable, config: Config) -> None:
     )
     # A script's own flags land in sys.argv too, so only files and dictionaries are held to our keys.
     checks.check_keys(config.file_config_dict | config.variable_config_dict, defaults, config.model_class)
+    own = datasets.own_settings(config.folder)
+    checks.check_keys(own, {}, config.model_class, f", in {config.folder / config.folder.name}.yaml")
+    for place, block in datasets.protocols_of(own, given).items():
+        checks.check_keys(block, {}, config.model_class, f" under protocols.{place}")
     if isinstance(settings["metrics"], str):
         settings["metrics"] = settings["metrics"].split(",")
     if isinstance(settings["topk"], tuple):

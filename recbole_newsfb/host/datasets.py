@@ -39,11 +39,17 @@ def own_settings(folder: Path) -> dict[str, Any]:
     return read_settings(folder / f"{folder.name}.yaml") if is_converted(folder) else {}
 
 
-def protocol_settings(own: dict[str, Any], name: str, protocol: str) -> dict[str, Any]:
-    protocols = {"news": {}, **own.get("protocols", {})}
-    if protocol not in protocols:
-        raise InputError(f"Dataset '{name}' has no protocol '{protocol}'. Choose one of: {', '.join(protocols)}.")
-    return protocols[protocol] or {}
+def protocols_of(*layers: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each protocol's settings, from the layers' `protocols` blocks. A later layer beats an earlier one."""
+    protocols: dict[str, dict[str, Any]] = {"news": {}}
+    for blocks in (layer.get("protocols") or {} for layer in layers):
+        if not (isinstance(blocks, dict) and all(isinstance(block, dict | None) for block in blocks.values())):
+            raise InputError(f"protocols cannot be {blocks!r}. Write it as {{news: {{test_period: 1d}}}}.")
+        for name, block in blocks.items():
+            if name not in ("news", "paper", "impression"):
+                raise InputError(f"protocols cannot have '{name}'. Choose from: news, paper, impression.")
+            protocols[name] = protocols.get(name, {}) | (block or {})
+    return protocols
 
 
 def available_to_metrics(folder: Path, protocol: str) -> set[str]:

@@ -8,7 +8,7 @@ import pytest
 import recbole_newsfb
 from recbole_newsfb.cli.run_recbole import main
 from recbole_newsfb.host.run import configure
-from recbole_newsfb.host.settings import parse_value
+from recbole_newsfb.host.settings import parse_value, read_settings
 
 
 def test_importing_the_package_changes_nothing():
@@ -67,6 +67,8 @@ def test_ml_100k_keeps_recboles_split_and_gets_a_right_pop():
         ("--config_files=absent.yaml", "does not exist"),
         ("--result_file=.", "cannot write"),
         ("--time_zone=Mars", "Europe/Oslo"),
+        ("--protocols=5", "Write it as"),
+        ("--protocols={'news':{'test_perod':'2d'}}", "Did you mean 'test_period'"),
         ("stray", "--key=value"),
     ],
 )
@@ -99,3 +101,9 @@ def test_a_config_file_is_data_and_its_errors_name_the_line(small):
     with pytest.raises(SystemExit, match="bad.yaml, line 2"):
         main(["--model=Pop", "--dataset=small", "--config_files=bad.yaml"])
     assert configure("GRU4Rec", "small", small | {"test_start": "2024-03-11"})["test_start"] == "2024-03-11"
+
+
+def test_an_edited_copy_of_the_datasets_yaml_takes_effect(small):
+    Path("mine.yaml").write_text(Path(small["data_path"], "small/small.yaml").read_text().replace("1d", "2d"))
+    assert configure("Pop", "small", small)["test_period"] == "1d"
+    assert configure("Pop", "small", small | read_settings("mine.yaml"))["test_period"] == "2d"
