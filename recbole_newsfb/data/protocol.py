@@ -8,6 +8,8 @@ import numpy as np
 from recbole_newsfb.data.times import duration, moment, spelt
 from recbole_newsfb.errors import InputError
 
+SPLIT_TIMES = ("test_start", "period_end", "test_period", "train_period", "fold_step")
+
 
 class Period(NamedTuple):
     """Sessions from `begin` up to `cut` train, and those from `cut` up to `end` test."""

@@ -3,7 +3,7 @@
 import inspect
 import os
 import re
-from dataclasses import fields
+from dataclasses import asdict, fields
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from recbole.evaluator.register import metric_information, metric_types
 from recbole.utils import EvaluatorType
 
-from recbole_newsfb.data.protocol import Protocol
+from recbole_newsfb.data.protocol import SPLIT_TIMES, Protocol
 from recbole_newsfb.data.times import duration
 from recbole_newsfb.errors import InputError, suggest
 from recbole_newsfb.host.settings import DEFAULTS
@@ -29,6 +29,18 @@ FIXED_BY_PROTOCOL = (
     "user_inter_num_interval",
     "item_inter_num_interval",
 )
+
+OF_NEXT_CLICKS = ("cases", "candidates", "min_item_clicks", "drop_unseen", "drop_repeating", "diversity", "long_tail")
+# The settings that each protocol has no use for.
+UNUSED = {
+    "news": ("prediction_file",),
+    "paper": ("prediction_file",),
+    "impression": OF_NEXT_CLICKS,
+    "recbole": (
+        *(*SPLIT_TIMES, *OF_NEXT_CLICKS, "fold", "folds", "valid_share", "split_by", "train_fraction", "sample_cases"),
+        *("track", "history", "history_order", "user", "negatives", "softmax", "export_dir", "prediction_file"),
+    ),
+}
 
 
 @cache
@@ -98,6 +110,15 @@ def check_model(settings: dict[str, Any], model: type) -> None:
         raise InputError("tail_proportion makes lists from a catalogue. Use --protocol=news.")
 
 
+def check_used(settings: dict[str, Any], given: dict[str, Any]) -> None:
+    """A figure must not seem to come from a setting that its protocol passed over."""
+    protocol, usual = settings["protocol"], asdict(Protocol()) | DEFAULTS["everywhere"] | DEFAULTS["under_a_protocol"]
+    for key in UNUSED[protocol]:
+        if key in given and settings[key] != usual[key]:
+            other = "impression" if key == "prediction_file" else "news"
+            raise InputError(f"{key} does not apply under protocol '{protocol}'. Remove it, or use --protocol={other}.")
+
+
 def check_protocol(settings: dict[str, Any], given: dict[str, Any], available: set[str]) -> None:
     """`available` names what this run can give metrics."""
     protocol = settings["protocol"]
@@ -117,8 +138,6 @@ def check_protocol(settings: dict[str, Any], given: dict[str, Any], available: s
             raise InputError(f"Protocol '{protocol}' makes its own split. Remove {key}, or use --protocol=recbole.")
     if (settings["train_neg_sample_args"] or {}).get("dynamic"):
         raise InputError(f"Protocol '{protocol}' has no dynamic negatives. Set negatives instead.")
-    if protocol == "impression" and (settings["diversity"] or settings["long_tail"]):
-        raise InputError("diversity and long_tail do not apply within impressions. Set them to 0.")
     if settings["update_period"]:
         duration("update_period", settings["update_period"])
     try:

@@ -110,6 +110,7 @@ def _check_and_complete(original: Callable, config: Config) -> None:
     if isinstance(settings["topk"], tuple):
         settings["topk"] = list(settings["topk"])
     checks.check_values(settings, defaults)
+    checks.check_used(settings, given)
     needs.check_needs(config.model_class, config.folder, under_protocol(config))
     checks.check_model(settings, config.model_class)
     settings["topk"] = topk = settings["topk"] if isinstance(settings["topk"], list) else [settings["topk"]]
@@ -124,8 +125,6 @@ def _check_and_complete(original: Callable, config: Config) -> None:
         # RecBole would reuse a saved dataset after the files change. Ours loads too quickly to need one.
         settings |= dict.fromkeys(["save_dataset", "save_dataloaders"], False)
         settings |= dict.fromkeys(["dataset_save_path", "dataloaders_save_path"], f"{os.devnull}/none")
-    elif settings["track"] != "frozen" or settings["export_dir"]:
-        raise InputError("The live track and export_dir need a protocol. Add --protocol=news.")
     original(config)
 
 

@@ -66,7 +66,7 @@ def test_fewer_folds_leave_the_papers_periods_alone(plans, stand_ins):
 
 
 def test_plain_atomic_data_gives_all_models_one_task(plans):
-    general, sequential = plans(models=["BPR", "GRU4Rec"], dataset="ml-100k")
+    general, sequential = plans(models=["BPR", "GRU4Rec"], dataset="ml-100k", sample_cases=50)
     assert general.task == sequential.task and general.task["protocol"] == "news"
     general, sequential = plans(models=["BPR", "GRU4Rec"], dataset="ml-100k", protocol="recbole")
     assert general.task != sequential.task

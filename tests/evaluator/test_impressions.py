@@ -142,6 +142,8 @@ def test_ebnerd_is_tested_on_the_publishers_split_and_trained_against_skips():
     labels = list(map(np.isin, logged["article_ids_inview"], logged["article_ids_clicked"]))
     expected = by_minds_definitions([1 / np.array(own) for own in ranks.values()], labels)
     assert list(trainer.result["test"].values())[:4] == pytest.approx(expected, abs=1e-3)
+    with pytest.raises(InputError, match="test_period cannot move the publisher's split"):
+        prepared("NRMS", trainer.config["dataset"], **QUICK, test_period="2h")
 
 
 def test_a_log_without_shown_lists_is_refused():

@@ -69,12 +69,17 @@ def test_ml_100k_keeps_recboles_split_and_gets_a_right_pop():
         ("--time_zone=Mars", "Europe/Oslo"),
         ("--protocols=5", "Write it as"),
         ("--protocols={'news':{'test_perod':'2d'}}", "Did you mean 'test_period'"),
+        ("--protocol=recbole --diversity=0.5", "diversity does not apply"),
+        ("--protocol=recbole --fold=2", "fold does not apply"),
+        ("--protocol=recbole --track=live", "--protocol=news"),
+        ("--protocol=impression --cases=last", "cases does not apply"),
+        ("--prediction_file=ranks.txt", "--protocol=impression"),
         ("stray", "--key=value"),
     ],
 )
 def test_a_mistake_gets_one_line_before_any_training(flags, message, data_path):
     with pytest.raises(SystemExit, match=message) as stop:
-        main(["--model=CARFeedback", "--dataset=small", f"--data_path={data_path}", flags])
+        main(["--model=CARFeedback", "--dataset=small", f"--data_path={data_path}", *flags.split()])
     assert "\n" not in str(stop.value)
     assert not list(Path().glob("saved/*"))
 
