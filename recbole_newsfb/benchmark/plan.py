@@ -10,6 +10,7 @@ from recbole_newsfb.benchmark.spec import Entry, Spec, listed
 from recbole_newsfb.benchmark.tuning import Search, search_for
 from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.host.checks import check_read
 from recbole_newsfb.host.datasets import find_dataset, is_converted
 from recbole_newsfb.host.run import configure
 from recbole_newsfb.model.counting import CountingRecommender
@@ -77,6 +78,8 @@ def _plan(entry: Entry, tune: dict[str, Any] | None) -> Plan:
     if not (settings.get("protocol") or is_converted(find_dataset(entry.dataset, settings.get("data_path")))):
         settings["protocol"] = "news"  # RecBole's own splits give each family of models different cases
     config = configure(entry.model, entry.dataset, settings)
+    searched = space if "search" in entry.own_keys and isinstance(space, dict) else {}
+    check_read(config, [*(settings.keys() & entry.own_keys), *searched])
 
     protocol, count = config["protocol"], config["folds"] or 1
     folds = sorted(_numbers("folds", count if folds is None else folds, first=1))

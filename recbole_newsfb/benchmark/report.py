@@ -13,6 +13,7 @@ from recbole_newsfb.benchmark.slices import LONGEST, Slices
 from recbole_newsfb.benchmark.spec import Spec
 from recbole_newsfb.benchmark.tables import Table, figures_table, results_frame, runs_frame, spelt, tests_tables
 from recbole_newsfb.files import whole_file
+from recbole_newsfb.host.checks import foreign_keys
 
 DIVERSITY = {"ild": "variety in a list", "contentild": "variety in a list", "coverage": "share of articles listed"}
 SHORTEST = 0.001  # seconds; a logarithmic axis has no zero
@@ -100,6 +101,8 @@ def _details(row: Row) -> dict[str, Any]:
     plan = row.plan
     run = plan.run(plan.folds[0], plan.seeds[0], row.tuned)
     flags = {"model": run.model, "dataset": run.dataset, **run.settings}
+    for key in foreign_keys(run.config, run.settings):
+        del flags[key]
     trials = [
         [spelt(trial.values) or "defaults", "broke down" if trial.score is None else f"{trial.score:.4f}"]
         for trial in row.trials

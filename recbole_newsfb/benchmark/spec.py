@@ -23,6 +23,7 @@ class Entry:
     model: str
     dataset: str
     settings: dict[str, Any]
+    own_keys: tuple[str, ...]  # those given to this model alone
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def _spec(path: Path, content: dict[str, Any], typed: dict[str, Any], overrides:
         if label is None:
             apart = [f"{key}={x}" for key, x in settings.items() if key not in ("dataset", "track", "protocol")]
             label = f"{model} ({', '.join(apart)})" if repeats[model] > 1 and apart else model
-        entries += _entries(" ".join(str(label).split()), model, _merged(content, settings, typed))
+        entries += _entries(" ".join(str(label).split()), model, _merged(content, settings, typed), tuple(settings))
     labels = [entry.label for entry in entries]
     baselines = [own["baselines"]] if own["baselines"] in labels else [str(x) for x in listed(own["baselines"])]
     check_labels(baselines, labels)
@@ -128,14 +129,14 @@ def _merged(*layers: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _entries(label: str, model: str, settings: dict[str, Any]) -> list[Entry]:
+def _entries(label: str, model: str, settings: dict[str, Any], own_keys: tuple[str, ...]) -> list[Entry]:
     for key in ONE_RUN_ONLY:
         if settings.get(key):
             raise InputError(f"{key} is for a single run. Remove it, and use it with run_recbole.")
     datasets = listed(settings.pop("dataset", None))
     if not datasets:
         raise InputError(f"{label} has no dataset. Add a line such as `dataset: demo`.")
-    return [Entry(label, model, str(dataset), settings) for dataset in datasets]
+    return [Entry(label, model, str(dataset), settings, own_keys) for dataset in datasets]
 
 
 def _tune(value: Any) -> dict[str, Any] | None:

@@ -80,11 +80,12 @@ def _run(args: argparse.Namespace, settings: dict[str, str]) -> None:
     from recbole.quick_start import run
     from torch.multiprocessing import ProcessRaisedException
 
+    from recbole_newsfb.host.checks import check_read
+
     files = args.config_files.split() or None
     spread = {key: getattr(args, key) for key in ("nproc", "world_size", "ip", "port", "group_offset")}
     with patch.object(sys, "argv", sys.argv[:1]):  # or RecBole would read the flags again, in its own way
-        if args.nproc > 1 or args.world_size > 0:
-            Config(args.model, args.dataset, files, settings)  # one error here, not one in each process
+        check_read(Config(args.model, args.dataset, files, settings), settings)  # one error, however many processes
         try:
             run(args.model, args.dataset, files, settings, **spread)
         except ProcessRaisedException as error:  # only its traceback comes back from the process

@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import asdict, fields
 from functools import cache
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from recbole.evaluator.register import metric_information, metric_types
+from recbole.model.abstract_recommender import AbstractRecommender
 from recbole.utils import EvaluatorType
 
 from recbole_newsfb.data.protocol import SPLIT_TIMES, Protocol
@@ -21,6 +23,7 @@ from recbole_newsfb.model.news_recommender import NextClickRecommender
 
 KEY_IN_CODE = re.compile(r"""config(?:\[|\.get\()\s*["'](\w+)["']""")
 KEY_IN_YAML = re.compile(r"^(\w+) *:", re.MULTILINE)
+ONE_MODEL = re.compile(r"(_recommender|properties/model|model/properties)(/[^/]+|\.py)$")
 LAUNCH_KEYS = {"nproc", "world_size", "ip", "port", "offset", "local_rank", "protocols", "source"}
 FIXED_BY_PROTOCOL = (
     "benchmark_filename",
@@ -44,12 +47,14 @@ UNUSED = {
 
 
 @cache
-def _shipped_keys() -> frozenset[str]:
+def _shipped_keys(of_models: bool = True) -> frozenset[str]:
+    """Without `of_models`, the keys that something other than a single model reads."""
     keys = {*DEFAULTS["everywhere"], *DEFAULTS["under_a_protocol"], *(f.name for f in fields(Protocol))}
     for root in (THEIR_PROPERTIES.parent, OUR_MODELS):
         for pattern, glob in [(KEY_IN_CODE, "*.py"), (KEY_IN_YAML, "*.yaml")]:
             for path in root.rglob(glob):
-                keys.update(pattern.findall(path.read_text(encoding="utf-8")))
+                if of_models or not ONE_MODEL.search(path.as_posix()):
+                    keys.update(pattern.findall(path.read_text(encoding="utf-8")))
     return frozenset(keys | LAUNCH_KEYS)
 
 
@@ -61,6 +66,27 @@ def check_keys(given: dict[str, Any], defaults: dict[str, Any], model: type, whe
     for key in sorted(unknown, key=str):
         hint = suggest(str(key), defaults) or suggest(str(key), _shipped_keys(), "docs/settings.md lists ours.")
         raise InputError(f"There is no setting '{key}'{where}. {hint}")
+
+
+def foreign_keys(config: Any, keys: Iterable[str]) -> set[str]:
+    """Those that only other models read, such as embedding_size beside SASRec."""
+    foreign = set(keys) - set(config.internal_config_dict)
+    if foreign:
+        foreign &= _shipped_keys() - _shipped_keys(of_models=False)
+    for kind in config.model_class.__mro__ if foreign else ():
+        if issubclass(kind, AbstractRecommender):
+            shares_file = kind.__module__ == AbstractRecommender.__module__  # with the other families' bases
+            source = inspect.getsource(kind if shares_file else inspect.getmodule(kind) or kind)
+            foreign = {key for key in foreign if not re.search(rf"""["']{re.escape(key)}["']""", source)}
+    return foreign
+
+
+def check_read(config: Any, keys: Iterable[str]) -> None:
+    """For the keys given to this model alone."""
+    for key in sorted(foreign_keys(config, keys)):
+        own = sorted(set(config.internal_config_dict) - _shipped_keys(of_models=False))
+        hint = f"Its own are: {', '.join(own)}." if own else "Remove it."
+        raise InputError(f"{config['model']} has no setting '{key}'. {hint}")
 
 
 def check_values(settings: dict[str, Any], defaults: dict[str, Any]) -> None:

@@ -76,6 +76,8 @@ def test_plain_atomic_data_gives_all_models_one_task(plans):
     ("content", "message"),
     [
         ({"models": []}, "no models"),
+        ({"models": [{"SASRec": {"embedding_size": 32}}]}, "SASRec has no setting 'embedding_size'"),
+        ({"models": [{"GRU4Rec": {"search": {"n_heads": [1, 2]}}}], "tune": 2}, "no setting 'n_heads'"),
         ({"models": ["Pop", "SASRek"]}, "Did you mean 'SASRec'"),
         ({"models": ["Pop", "Pop"]}, "listed twice"),
         ({"models": [{"STAMP": 3}]}, "cannot read"),

@@ -25,7 +25,7 @@ AWKWARD = r"=[a_b] <script> & 5% $x^2$ | λ ø 新 \end"
 def test_the_page_stands_alone_and_labels_stay_text(write):
     published = {"source": "A paper", "figures": {"Pop": {"Hit@20": 0.4321}, "Theirs": {"hit@20": 0.9}}}
     models = ["Pop", {"model": "STAMP", "label": AWKWARD, "learning_rate": 0.02}, "GRU4Rec"]
-    path = write(models=models, metrics=["Hit", "ILD"], published=published)
+    path = write(models=models, metrics=["Hit", "ILD"], published=published, hidden_size=8)  # not STAMP's
     newsfb.main(["benchmark", str(path), "--out", "out", "--only", "Pop", AWKWARD])
     page = Path("out/report.html").read_text(encoding="utf-8")
     assert "<script" not in page and AWKWARD in unescape(page)

@@ -74,6 +74,7 @@ def test_ml_100k_keeps_recboles_split_and_gets_a_right_pop():
         ("--protocol=recbole --track=live", "--protocol=news"),
         ("--protocol=impression --cases=last", "cases does not apply"),
         ("--prediction_file=ranks.txt", "--protocol=impression"),
+        ("--model=SASRec --embedding_size=32", "SASRec has no setting 'embedding_size'.*hidden_size"),
         ("stray", "--key=value"),
     ],
 )
