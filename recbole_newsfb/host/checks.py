@@ -98,20 +98,26 @@ def check_values(settings: dict[str, Any], defaults: dict[str, Any]) -> None:
             raise InputError(f"{key} cannot be {value!r}. Choose one of: {', '.join(choices)}.")
         if isinstance(default, bool) and value not in (True, False, None):
             raise InputError(f"{key} cannot be {value!r}. Choose True or False.")
+        if key in ("data_path", "checkpoint_dir", "valid_metric") and not isinstance(value, str | Path):
+            raise InputError(f"{key} cannot be {value!r}. Give a name, or leave the setting out.")
         is_number = isinstance(value, int | float)
         if isinstance(default, int | float) and key != "gpu_id" and isinstance(value, str):
             raise InputError(f"{key} cannot be {value!r}. Give a number.")
         if key in DEFAULTS["ranges"] and (value is not None or default is not None):
             low, high = DEFAULTS["ranges"][key]
-            whole = isinstance(value, int) or isinstance(default, float)
+            fractional = isinstance(default, float) or isinstance(low, float)
+            whole = isinstance(value, int) or fractional
             if not (is_number and whole and low <= value <= (value if high is None else high)):
                 span = f"of {low} or more" if high is None else f"from {low} to {high}"
-                kind = "number" if isinstance(default, float) else "whole number"
+                kind = "number" if fractional else "whole number"
                 raise InputError(f"{key} cannot be {value!r}. Give a {kind} {span}.")
     topk = settings["topk"] if isinstance(settings["topk"], list) else [settings["topk"]]
     if not topk or not all(isinstance(k, int) and k > 0 for k in topk):
         raise InputError(f"topk cannot be {settings['topk']!r}. Give whole numbers, as in 20 or [10,20].")
-    for name in settings["metrics"]:
+    metrics = settings["metrics"]
+    if not (metrics and isinstance(metrics, list | tuple) and all(isinstance(name, str) for name in metrics)):
+        raise InputError(f"metrics cannot be {metrics!r}. Give names, as in [Hit,NDCG].")
+    for name in metrics:
         if name.lower() not in metric_types:
             hint = suggest(name, metric_types, f"Choose from: {', '.join(sorted(metric_types))}.")
             raise InputError(f"There is no metric '{name}'. {hint}")
@@ -124,6 +130,8 @@ def check_model(settings: dict[str, Any], model: type) -> None:
     loss, news = settings.get("loss_type") or "CE", issubclass(model, NextClickRecommender)
     if news and loss not in ("CE", "NCE", "BCE"):
         raise InputError(f"loss_type cannot be {loss!r} for {model.__name__}. Choose one of: CE, NCE, BCE.")
+    if model.__module__.startswith("recbole.model.sequential") and loss not in ("CE", "BPR"):
+        raise InputError(f"loss_type cannot be {loss!r} for {model.__name__}. Choose one of: CE, BPR.")
     ours = settings["protocol"] != "recbole"
     draws = ours and settings["negative_count"]
     if news and loss != "CE" and not draws:

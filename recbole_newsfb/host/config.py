@@ -89,7 +89,9 @@ def _add_defaults(original: Callable, config: Config, model: str, model_class: A
         defaults["train_neg_sample_args"] = None
     if given.get("loss_type", defaults.get("loss_type")) in ("NCE", "BCE"):  # a click against its own negatives
         defaults |= {"negative_count": defaults.get("negative_count") or 4, "softmax": "full"}
-    if (given.get("train_neg_sample_args") or {}).get("distribution") == "popularity":
+    if not isinstance(negatives := given.get("train_neg_sample_args") or {}, dict):
+        raise InputError(f"train_neg_sample_args cannot be {negatives!r}. Write it as {{sample_num: 4}}, or ~.")
+    if negatives.get("distribution") == "popularity":
         defaults["negatives"] = "popularity"
 
 

@@ -59,7 +59,7 @@ choices:
   triplet_mining: [hardest, random]
   learner: [adam, adamw, sgd, adagrad, rmsprop, sparse_adam]
 
-# The least and the greatest value; ~ is no limit.
+# The least and the greatest value; ~ is no limit. A least value with a point allows fractions.
 ranges:
   fold: [1, ~]
   folds: [1, ~]
@@ -69,7 +69,7 @@ ranges:
   eval_batch_size: [1, ~]
   MAX_ITEM_LIST_LENGTH: [1, 10000]
   learning_rate: [0, ~]
-  valid_share: [0, 0.9]
+  valid_share: [0.0, 0.9]
   train_fraction: [0.000001, 1]
   head_share: [0, 1]
   sample_cases: [1, ~]
@@ -81,8 +81,11 @@ ranges:
   update_epochs: [0, ~]
   update_batch_size: [1, ~]
   catch_up_epochs: [1, ~]
-  diversity: [0, ~]
-  long_tail: [0, ~]
+  diversity: [0.0, ~]
+  long_tail: [0.0, ~]
+  embedding_size: [1, ~]
+  dropout_prob: [0.0, 1]
+  id_dropout_prob: [0.0, 1]
   n_heads: [1, ~]
   recent_clicks: [1, ~]
   memory_slots: [1, ~]

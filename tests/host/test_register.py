@@ -75,6 +75,12 @@ def test_ml_100k_keeps_recboles_split_and_gets_a_right_pop():
         ("--protocol=impression --cases=last", "cases does not apply"),
         ("--prediction_file=ranks.txt", "--protocol=impression"),
         ("--model=SASRec --embedding_size=32", "SASRec has no setting 'embedding_size'.*hidden_size"),
+        ("--metrics=None", "Give names"),
+        ("--valid_metric=5", "Give a name"),
+        ("--train_neg_sample_args=5", "sample_num"),
+        ("--embedding_size=3.5", "whole number"),
+        ("--dropout_prob=2", "from 0.0 to 1"),
+        ("--model=GRU4Rec --loss_type=NCE", "CE, BPR"),
         ("stray", "--key=value"),
     ],
 )
