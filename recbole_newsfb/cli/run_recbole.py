@@ -12,6 +12,7 @@ common settings:
   --softmax=full|sampled             sampled is many times quicker
   --epochs=N  --topk=20  --seed=N    as in RecBole
   --data_path=DIR                    where the datasets are (default: atomic_files)
+  --model_dir=DIR                    where a model of your own is, as DIR/name.py (docs/extending.md)
   --result_file=FILE                 write the result as JSON
   --export_dir=DIR                   save the model for `newsfb recommend`
 

@@ -55,12 +55,16 @@ def find_model(name: str, model_dir: str | None = None) -> type:
         spec.loader.name = spec.name  # type: ignore[attr-defined]
         sys.modules[spec.name] = module = module_from_spec(spec)
         spec.loader.exec_module(module)
+        if not hasattr(module, name):
+            del sys.modules[spec.name]
+            raise InputError(f"{path} has no class {name}. Name the class as the model, with the same capitals.")
     try:
         return get_model(name)
     except (ValueError, AttributeError, ModuleNotFoundError) as error:
         if isinstance(error, ModuleNotFoundError) and name in model_names():
             raise InputError(f"{name} needs the package '{error.name}'. Install it.") from None
-        hint = suggest(name, model_names(), "`newsfb models` lists them, and model_dir adds your own.")
+        own = f"Your own must be in {path}, spelt so." if model_dir else "model_dir adds your own."
+        hint = suggest(name, model_names(), "`newsfb models` lists them.") + f" {own}"
         raise InputError(f"There is no model '{name}'. {hint}") from None
 
 

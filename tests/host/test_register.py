@@ -7,6 +7,7 @@ import pytest
 
 import recbole_newsfb
 from recbole_newsfb.cli.run_recbole import main
+from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.run import configure
 from recbole_newsfb.host.settings import parse_value, read_settings
 
@@ -119,3 +120,11 @@ def test_an_edited_copy_of_the_datasets_yaml_takes_effect(small):
     Path("mine.yaml").write_text(Path(small["data_path"], "small/small.yaml").read_text().replace("1d", "2d"))
     assert configure("Pop", "small", small)["test_period"] == "1d"
     assert configure("Pop", "small", small | read_settings("mine.yaml"))["test_period"] == "2d"
+
+
+def test_a_misnamed_model_of_ones_own_is_told_where_it_belongs(small):
+    Path("models").mkdir()
+    Path("models/mine.py").write_text("class Other: ...")
+    for model, message in [("Mine", "mine.py has no class Mine"), ("Other", "must be in models/other.py")]:
+        with pytest.raises(InputError, match=message):
+            configure(model, "small", small | {"model_dir": "models"})
