@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
+from recbole_newsfb.convert.times import parse_time
 from recbole_newsfb.data.columns import NEVER
 from recbole_newsfb.errors import InputError
 
@@ -26,14 +27,11 @@ def duration(key: str, value: Any) -> int:
 
 
 def moment(key: str, value: Any, zone: str) -> int:
-    """Epoch milliseconds of an ISO date or time. One without an offset is in the dataset's time zone."""
+    """Epoch milliseconds of a setting. A time without an offset is in the dataset's time zone."""
     try:
-        stamp = pd.to_datetime(str(value), format="ISO8601")
-    except ValueError:
+        return parse_time(value, zone)
+    except InputError:
         raise InputError(f"{key}: {value!r} is not a time. Write it as 2017-10-11 or 2017-10-11T06:00Z.") from None
-    if stamp.tzinfo is None:
-        stamp = stamp.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
-    return stamp.value // 1_000_000
 
 
 def spelt(time: int) -> str:

@@ -82,6 +82,7 @@ def test_ml_100k_keeps_recboles_split_and_gets_a_right_pop():
         ("--embedding_size=3.5", "whole number"),
         ("--dropout_prob=2", "from 0.0 to 1"),
         ("--model=GRU4Rec --loss_type=NCE", "CE, BPR"),
+        ("--test_start=", "is not a time"),
         ("stray", "--key=value"),
     ],
 )
