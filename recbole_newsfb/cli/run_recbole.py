@@ -41,18 +41,14 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--config_files", default="", help="YAML files of settings, separated by spaces")
     parser.add_argument("--nproc", type=int, default=1, help="processes on this machine")
     parser.add_argument("--world_size", type=int, default=-1, help="processes on all machines")
-    parser.add_argument(
-        "--group_offset", type=int, default=0, help="the rank of this machine's first process"
-    )
+    parser.add_argument("--group_offset", type=int, default=0, help="the rank of this machine's first process")
     parser.add_argument("--ip", default="localhost", help="the first machine's address")
     parser.add_argument("--port", default="5678", help="the first machine's port")
     args, rest = parser.parse_known_args(argv)
     with plain_errors():
         settings = parse_settings(rest)
         if not (args.config_files or (args.model and args.dataset)):
-            raise InputError(
-                "Name a model and a dataset, as in: run_recbole --model=CARFeedback --dataset=demo"
-            )
+            raise InputError("Name a model and a dataset, as in: run_recbole --model=CARFeedback --dataset=demo")
         if args.nproc < 1:
             raise InputError(f"nproc cannot be {args.nproc}. Give 1 or more.")
         _run(args, settings)

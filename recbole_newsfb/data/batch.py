@@ -55,12 +55,6 @@ class Batch:
         fields[real] = calendar(self.lists.time[real], self.config["time_zone"])[:, 2:4]
         return fields
 
-    @cached_property
-    def click_age_list(self) -> np.ndarray:
-        """[B, T] seconds from each click to the request; -1 is unknown."""
-        known = (self.lists.item > 0) & (self.lists.time != NEVER)
-        return np.where(known, (self.request_time[:, None] - self.lists.time) / 1000, -1)
-
     @staticmethod
     def _last(lists: Lists) -> np.ndarray:
         """[B, 1] the place of the last click. An empty list counts as one padding click, as models need one."""

@@ -24,7 +24,7 @@ from recbole_newsfb.model.news_recommender import NextClickRecommender
 KEY_IN_CODE = re.compile(r"""config(?:\[|\.get\()\s*["'](\w+)["']""")
 KEY_IN_YAML = re.compile(r"^(\w+) *:", re.MULTILINE)
 ONE_MODEL = re.compile(r"(_recommender|properties/model|model/properties)(/[^/]+|\.py)$")
-LAUNCH_KEYS = {"nproc", "world_size", "ip", "port", "offset", "local_rank", "protocols", "source"}
+LAUNCH_KEYS = {"nproc", "world_size", "ip", "port", "offset", "local_rank", "protocols"}
 FIXED_BY_PROTOCOL = (
     "benchmark_filename",
     "val_interval",

@@ -27,7 +27,7 @@ class RecordingTrainer(Trainer):
         self.seconds: dict[str, Any] = {"load": perf_counter() - config.started, "epochs": []}
         super().__init__(config, model)
         self.eval_collector = NewsCollector(config)
-        self.fitting = self.validated = False
+        self.fitting = False
         # RecBole names checkpoints by the second, so that runs side by side overwrite each other's.
         self.saved_model_file = self.saved_model_file.replace(".pth", f"-{uuid4().hex[:6]}.pth")
 
