@@ -60,6 +60,8 @@ def _swap(draft: Path, path: Path) -> None:
 def _scratch(path: Path) -> Iterator[Path]:
     """An unused name beside `path`, removed afterwards, as are those that killed processes left."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(path.parent, os.W_OK):  # or the system's message would name the temporary file
+        raise PermissionError(f"cannot write to {path.parent}. Choose another place.")
     prefix = f".{path.name}.{socket.gethostname()}."
     if path.exists():  # otherwise a leftover may be the only copy of the earlier result
         for sibling in path.parent.iterdir():

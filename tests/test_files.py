@@ -84,3 +84,9 @@ def test_a_file_is_not_replaced_by_a_folder(tmp_path):
     with pytest.raises(OSError, match="is a file"):
         write(tmp_path / "data", "new")
     assert (tmp_path / "data").read_text() == "mine"
+
+
+def test_a_read_only_folder_is_named(monkeypatch):
+    monkeypatch.setattr("os.access", lambda path, mode: False)  # permissions would not bind root
+    with pytest.raises(PermissionError, match="cannot write to .*locked. Choose"):
+        write(Path("locked/out"), "text")
