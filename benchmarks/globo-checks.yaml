@@ -3,7 +3,7 @@ title: Globo, further checks of CARTrend
 dataset: globo-meta
 columns: [hit@20, ndcg@20]
 models:
-  - {model: RecentPop, <<: &paper {protocol: paper, track: live}}
+  - {model: RecentPop, <<: &paper {protocol: paper, track: live, folds: [2, 4]}}
   - {model: STAN, <<: *paper}
   - {model: CARTrend, <<: *paper}
   - {model: RecentPop, label: RecentPop news, <<: &news {protocol: news, train_period: 3d, track: live}}

@@ -71,6 +71,8 @@ class Protocol:
         else:
             cut = moment("test_start", self.test_start, self.time_zone) + (self.fold - 1) * step
         to_the_end = self.fold == self.folds and (self.period_end is not None or self.test_period is None)
+        # A last fold takes in the odd hours up to the end, but not the days of folds that were left out.
+        to_the_end &= self.test_start is None or self.test_period is None or last < cut + 2 * test
         begin = int(session_times.min())
         if self.train_period is not None:
             begin = cut - duration("train_period", self.train_period)

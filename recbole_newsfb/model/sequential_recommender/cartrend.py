@@ -188,9 +188,9 @@ class CARTrend(SequentialRecommender):
         for start in range(0, len(items), step):
             batch, some = interaction[start : start + step], items[start : start + step]
             figures = figures_of(self.counters, Requests.of(batch, self.ITEM_SEQ), some, shortlisted, self.repeats)
-            chosen, *raw = (torch.from_numpy(table).to(self.device) for table in figures[:3])
-            shares = raw[0][..., :SHARES].clone()
-            inputs = self._inputs(*(table.add_(1).log_() for table in raw), shares)
+            chosen, of_candidates, of_request = (torch.from_numpy(table).to(self.device) for table in figures[:3])
+            shares = of_candidates[..., :SHARES].clone()
+            inputs = self._inputs(of_candidates.add_(1).log_(), of_request.add_(1).log_(), shares)
             scores.append(self.average(batch, chosen.long(), *inputs))
         return torch.cat(scores)
 
