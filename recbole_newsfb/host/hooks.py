@@ -4,9 +4,10 @@ Datasets and trainers are swapped as they are constructed, so it does not matter
 imported `create_dataset`, `get_trainer` or `Trainer`.
 """
 
+import os
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from time import perf_counter
 from typing import Any
 from unittest.mock import MagicMock
@@ -14,6 +15,7 @@ from unittest.mock import MagicMock
 import recbole.data.utils
 import recbole.quick_start
 import recbole.trainer.trainer
+import recbole.utils.logger
 from recbole.config import Config
 from recbole.data.dataset import Dataset
 from recbole.model.abstract_recommender import AbstractRecommender
@@ -35,6 +37,9 @@ def install() -> None:
     Dataset.__new__ = _new_dataset
     Trainer.__new__ = _new_trainer
     quick_start.run_recboles = recbole.quick_start.run_recboles = run_process
+    # RecBole looks for a folder and then makes it, so that of two runs started together one can crash.
+    for module in (recbole.utils.logger, recbole.trainer.trainer):
+        module.ensure_dir = partial(os.makedirs, exist_ok=True)
 
     @around(recbole.data.utils, "create_samplers")
     def create_samplers(original: Callable, config: Config, *datasets: Any) -> Any:
