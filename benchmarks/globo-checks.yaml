@@ -11,4 +11,5 @@ models:
   - {model: CARTrend, label: CARTrend news, <<: *news}
   - {model: STAN, label: STAN frozen, <<: &frozen {protocol: news, train_period: 3d}}
   - {model: GRU4Rec, label: GRU4Rec frozen, softmax: sampled, learning_rate: 0.003, stopping_step: 1, <<: *frozen}
+  - {model: CARFeedback, label: CARFeedback frozen, stopping_step: 1, <<: *frozen}
   - {model: CARTrend, label: CARTrend frozen, <<: *frozen}
