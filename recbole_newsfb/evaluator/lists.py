@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.model.news_recommender import tail_items, training_counts
 
+NAN_SCORE = "The model gave a score of NaN. Lower its learning_rate, or check its settings."
 GROUP = 16
 POOL = 10  # a list of K is chosen from the best POOL * K
 
@@ -68,7 +69,7 @@ class Lister:
         adjusts = self.diversity or self.long_tail
         values, items = top(scores, self.k * POOL if adjusts else self.k + 1)
         if values.isnan().any():  # topk puts NaN first
-            raise InputError("The model gave a score of NaN. Lower its learning_rate, or check its settings.")
+            raise InputError(NAN_SCORE)
         if self.proportional:
             assert read is not None
             values, items = self._in_proportion(scores, read)

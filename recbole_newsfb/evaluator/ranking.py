@@ -12,7 +12,7 @@ from recbole_newsfb.data.columns import Columns, Ragged, Requests
 from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.data.impressions import logged_impressions
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.evaluator.lists import Lister, leave_out
+from recbole_newsfb.evaluator.lists import NAN_SCORE, Lister, leave_out
 from recbole_newsfb.evaluator.scoring import Scorer
 
 
@@ -83,7 +83,7 @@ def _within_impressions(scorer: Scorer, lister: Lister, dataset: NewsDataset, re
     items, k = shown.padded().astype(np.int64), lister.k
     scores = scorer.candidates(dataset.gather(requests), torch.from_numpy(items)).float().cpu().numpy()
     if np.isnan(scores[items > 0]).any():
-        raise InputError("The model gave a score of NaN. Lower its learning_rate, or check its settings.")
+        raise InputError(NAN_SCORE)
     labels = clicked.padded()
     order = np.lexsort((labels, -scores, items == 0))[:, :k]
     tables = [np.pad(np.take_along_axis(t, order, axis=1), [(0, 0), (0, k - order.shape[1])]) for t in (items, labels)]
