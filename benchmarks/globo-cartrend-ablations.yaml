@@ -1,10 +1,10 @@
-# What each group of CARTrend's inputs adds. To be quick: one fold, and a quarter of the usual examples.
+# What each group of CARTrend's inputs adds. To be quick: one fold, and fewer examples.
 title: CARTrend without each group of inputs
 dataset: globo-meta
 protocol: paper
 fold: 2
 max_examples: 60000
-epochs: 3
+epochs: 2
 valid_share: 0
 columns: [hit@20, ndcg@20]
 baselines: [all]
@@ -17,4 +17,5 @@ models:
   - {<<: *live, label: no age, without: [age]}
   - {<<: *live, label: no category, without: [category]}
   - {<<: *live, label: no feedback, without: [feedback]}
+  - {<<: *live, label: no taste, without: [taste]}
   - {<<: *live, label: no session, without: [session]}

@@ -22,7 +22,7 @@ models:
   - {<<: *untuned, model: CARFeedback, label: no positive, use_reading_time: false}
   - {<<: *untuned, model: CARFeedback, label: no negative, use_negative_loss: false, negative_count: 0}
   - {<<: *untuned, model: CARFeedback, label: random negatives, negatives: uniform}
-  - CARTrend: {<<: *untuned, stopping_step: 0, softmax: full}
+  - CARTrend: {<<: *untuned, softmax: full}
 published:
   source: Gong and Zhu, SIGIR 2022, Table 3 (all 45,000 articles, with content vectors)
   figures:

@@ -4,6 +4,7 @@ repeats: false
 protocols:
   news:
     test_period: 1d
+    false_gap: 30s  # the stamp on the last click of a visit, however much later it came
   paper:  # Gong and Zhu 2022: four folds of three training days and one test day
     test_start: 2017-10-04T02:37:03Z
     period_end: 2017-10-17T03:36:19Z

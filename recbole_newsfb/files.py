@@ -1,16 +1,27 @@
-"""Write a file or a folder whole or not at all."""
+"""Writing a file or a folder whole or not at all, and telling whether files have changed."""
 
 import errno
+import hashlib
 import os
 import re
 import shutil
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
 import psutil
+
+
+def digest(paths: Iterable[Path]) -> str:
+    """SHA-256 over the files' contents."""
+    total = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            while block := file.read(1 << 22):
+                total.update(block)
+    return total.hexdigest()
 
 
 @contextmanager

@@ -19,12 +19,16 @@ import torch
 import recbole_newsfb
 from recbole_newsfb.data.log import folder_digest
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.files import digest
 from recbole_newsfb.host import run as host
 
 # Where things are kept, what is printed and which processor works do not make a run another.
 INCIDENTAL = {"data_path", "model_dir", "checkpoint_dir", "show_progress", "state", "log_tensorboard", "protocols"}
 INCIDENTAL |= {"dataset_save_path", "dataloaders_save_path", "device", "gpu_id", "use_gpu", "log_wandb"}
 LIBRARIES = [Path(inspect.getfile(package)).parent for package in (recbole, recbole_newsfb, torch)]
+# The parts that decide a figure, as this process found them.
+PARTS = [LIBRARIES[1] / part for part in ("data", "model", "evaluator", "trainer", "host")]
+CODE = digest(sorted(path for part in PARTS for path in part.rglob("*.py")))[:8]
 
 
 @dataclass(frozen=True)
@@ -46,10 +50,9 @@ class Run:
     def __post_init__(self) -> None:
         self.config = host.configure(self.model, self.dataset, self.settings)
         self.identity: dict[str, Any] = {
-            "version": recbole_newsfb.__version__,
             "trial": self.trial,
             "data": folder_digest(self.config.folder),
-            "files": [hashlib.sha256(path.read_bytes()).hexdigest() for path in self._own_files()],
+            "files": [digest([path]) for path in self._own_files()],
             "settings": {
                 key: value
                 for key, value in self.config.final_config_dict.items()
@@ -58,9 +61,14 @@ class Run:
         }
 
     @cached_property
+    def name(self) -> str:
+        """Of the run, whichever version of this package makes it."""
+        identity = hashlib.sha256(json.dumps(self.identity, sort_keys=True, default=str).encode()).hexdigest()
+        return f"{self.model}-{'trial-' * self.trial}{identity[:20]}"
+
+    @property
     def key(self) -> str:
-        digest = hashlib.sha256(json.dumps(self.identity, sort_keys=True, default=str).encode()).hexdigest()
-        return f"{self.model}-{'trial-' * self.trial}{digest[:20]}"
+        return f"{self.name}-{CODE}"
 
     def execute(self) -> Record:
         with TemporaryDirectory() as scratch:  # RecBole makes checkpoint_dir even if it saves nothing
@@ -78,6 +86,7 @@ class Run:
         hardware = f"{platform.system()} {platform.machine()}, {torch.get_num_threads()} of {os.cpu_count()} threads"
         hardware += f", {torch.cuda.get_device_name(device)}" if device.type == "cuda" else ", no GPU"
         result = trainer.result | {"settings": self.settings, "hardware": hardware, "data_hash": self.identity["data"]}
+        result["versions"]["recbole_newsfb"] += f"+{CODE}"
         return Record(result, trainer.outcome.cases if hasattr(trainer, "outcome") else None)
 
     def _validate(self, settings: dict[str, Any]) -> Record:

@@ -9,6 +9,7 @@ import yaml
 
 from recbole_newsfb.errors import InputError, suggest
 from recbole_newsfb.host.settings import parse_value, read_settings
+from recbole_newsfb.host.values import check_early
 
 FILE_KEYS = ("title", "models", "tune", "baselines", "compare", "columns", "published")
 ENTRY_KEYS = ("label", "dataset", "folds", "seeds", "search")
@@ -136,6 +137,13 @@ def _entries(label: str, model: str, settings: dict[str, Any], own_keys: tuple[s
     datasets = listed(settings.pop("dataset", None))
     if not datasets:
         raise InputError(f"{label} has no dataset. Add a line such as `dataset: demo`.")
+    for dataset in datasets:
+        try:
+            check_early(
+                model, str(dataset), {key: x for key, x in settings.items() if key not in (*ENTRY_KEYS, "fold")}
+            )
+        except InputError as error:
+            raise InputError(f"model {label}: {error}") from None
     return [Entry(label, model, str(dataset), settings, own_keys) for dataset in datasets]
 
 

@@ -17,11 +17,18 @@ STORE_FORMAT = 1
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, any_code: bool = False) -> None:
+        """With `any_code`, a run that this code has not made is read from the latest version that has."""
+        self.folder, self.any_code = folder, any_code
+
+    def place(self, run: Run) -> Path:
+        own = self.folder / run.key
+        if own.exists() or not self.any_code:
+            return own
+        return max(self.folder.glob(f"{run.name}-*"), key=lambda path: path.stat().st_mtime, default=own)
 
     def result(self, run: Run) -> dict[str, Any] | None:
-        path = self.folder / run.key / "run.json"
+        path = self.place(run) / "run.json"
         if not path.exists():
             return None
         with self._readable(run):
@@ -33,7 +40,7 @@ class Store:
 
     def cases(self, run: Run) -> pd.DataFrame:
         with self._readable(run):
-            return pd.read_parquet(self.folder / run.key / "cases.parquet")
+            return pd.read_parquet(self.place(run) / "cases.parquet")
 
     def keep(self, run: Run, record: Record) -> None:
         with whole_folder(self.folder / run.key) as draft:
@@ -72,4 +79,4 @@ class Store:
         try:
             yield
         except (ValueError, KeyError, TypeError, FileNotFoundError):
-            raise InputError(f"{self.folder / run.key} is damaged. Delete it, and it will be run again.") from None
+            raise InputError(f"{self.place(run)} is damaged. Delete it, and it will be run again.") from None

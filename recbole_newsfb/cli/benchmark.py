@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--store", type=Path, metavar="DIR", help="for finished runs (default: results/runs, or runs inside --out)"
     )
     parser.add_argument("--only", nargs="+", action="extend", metavar="LABEL", help="run only these models")
-    parser.add_argument("--report-only", action="store_true", help="run nothing, and mark what is missing")
+    parser.add_argument("--report-only", action="store_true", help="run nothing; take runs of other versions too")
     parser.set_defaults(settings=[])
 
 
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
     from recbole_newsfb.benchmark.runner import Runner
     from recbole_newsfb.benchmark.store import Store
 
-    store = Store(args.store or (args.out or Path("results")) / "runs")
+    store = Store(args.store or (args.out or Path("results")) / "runs", any_code=args.report_only)
     plans = make_plans(spec)
     out = args.out or Path("results", args.file.stem)
     out.mkdir(parents=True, exist_ok=True)

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from recbole_newsfb.convert.options import SESSION_RULES, SOURCES, Options
-from recbole_newsfb.errors import InputError
+from recbole_newsfb.errors import InputError, check_exists
 
 _OUT = Path("atomic_files")
 _LOG_ONLY = ("articles", "columns", "time_zone", "time_format", "dwell_in_ms")
@@ -77,6 +77,8 @@ def run(args: argparse.Namespace) -> None:
         if args.source != "log" and getattr(args, name):
             flag = "column" if name == "columns" else name.replace("_", "-")
             raise InputError(f"--{flag} is for your own log. Leave it out for {args.source}.")
+    for path in args.paths:
+        check_exists(path)
 
     from recbole_newsfb.convert.pipeline import convert
 

@@ -12,13 +12,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from recbole_newsfb.host import install
+    from recbole_newsfb.host.datasets import find_dataset
 
+    folder = find_dataset(args.name, args.data_path)
     install()
     from recbole_newsfb.describe.figures import Figures
     from recbole_newsfb.describe.report import report
-    from recbole_newsfb.host.datasets import find_dataset
 
-    figures = Figures(find_dataset(args.name, args.data_path))
+    figures = Figures(folder)
     print(report(figures))
     if args.plots:
         from recbole_newsfb.describe.plots import write_plots

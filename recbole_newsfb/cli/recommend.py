@@ -1,7 +1,7 @@
 """Recommend articles for one session, or for a file of them, from an exported model.
 
 examples:
-  run_recbole --model=CARTrend --dataset=demo --track=live --export_dir=saved/demo
+  run_recbole --model=CARTrend --dataset=demo --track=live --export_dir=saved/demo --export_at=end
   newsfb recommend saved/demo --session 11,42
   newsfb recommend saved/demo --session 11,42 --context device=mobile --at 2024-03-11T12:00Z -k 5
   newsfb recommend saved/demo --sessions sessions.csv --out lists.csv
@@ -17,7 +17,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from recbole_newsfb.errors import InputError
+from recbole_newsfb.errors import InputError, check_exists
 
 OF_ONE_SESSION = ("times", "reading_times", "context", "session_id", "reader", "history", "shown", "liked", "disliked")
 
@@ -65,6 +65,9 @@ def run(args: argparse.Namespace) -> None:
         if args.out and args.out.resolve() == Path(given).resolve():
             raise InputError(f"--out would replace {given}. Choose another name.")
 
+    for given in filter(None, (args.saved, args.sessions, args.observe, args.articles)):
+        check_exists(Path(given))
+
     from recbole_newsfb import Recommender
 
     model = Recommender.load(args.saved, args.model_dir)
@@ -72,6 +75,8 @@ def run(args: argparse.Namespace) -> None:
         model.add_articles(args.articles)
     if args.observe:
         model.observe(args.observe)
+    if args.at is None and (args.session is not None or args.sessions):
+        print(f"The latest click that the model knows was at {model.latest:%Y-%m-%dT%H:%MZ}.", file=sys.stderr)
     choices = {name: getattr(args, name) for name in ("at", "k", "allow", "deny", "diversity", "long_tail")}
     if args.session is not None:
         if unknown := [raw for raw in args.session if raw not in model]:

@@ -15,6 +15,7 @@ common settings:
   --model_dir=DIR                    where a model of your own is, as DIR/name.py (docs/extending.md)
   --result_file=FILE                 write the result as JSON
   --export_dir=DIR                   save the model for `newsfb recommend`
+  --export_at=cut|end                whether that knows the clicks up to the test period, or to its end
 
 `newsfb models` lists the models, and `newsfb convert` makes datasets.
 """
@@ -71,7 +72,12 @@ def parse_settings(words: list[str]) -> dict[str, str]:
 
 def _run(args: argparse.Namespace, settings: dict[str, str]) -> None:
     from recbole_newsfb.host import install
+    from recbole_newsfb.host.settings import read_settings
+    from recbole_newsfb.host.values import check_early
 
+    files = args.config_files.split() or None
+    given = {key: value for path in files or [] for key, value in read_settings(path).items()}
+    check_early(args.model, args.dataset, given | settings)
     install()
     from recbole.config import Config
     from recbole.quick_start import run
@@ -79,7 +85,6 @@ def _run(args: argparse.Namespace, settings: dict[str, str]) -> None:
 
     from recbole_newsfb.host.checks import check_read
 
-    files = args.config_files.split() or None
     spread = {key: getattr(args, key) for key in ("nproc", "world_size", "ip", "port", "group_offset")}
     with patch.object(sys, "argv", sys.argv[:1]):  # or RecBole would read the flags again, in its own way
         check_read(Config(args.model, args.dataset, files, settings), settings)  # one error, however many processes

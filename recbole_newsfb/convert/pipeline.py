@@ -21,7 +21,7 @@ from recbole_newsfb.convert.log import Log
 from recbole_newsfb.convert.options import SOURCES, Options
 from recbole_newsfb.convert.sessions import changes
 from recbole_newsfb.convert.write import Writer
-from recbole_newsfb.errors import InputError
+from recbole_newsfb.errors import InputError, check_exists
 from recbole_newsfb.files import whole_folder
 
 
@@ -95,8 +95,7 @@ def write_dataset(log: Log, source: str, folder: Path, name: str, options: Optio
 def _check_target(folder: Path, inputs: list[Path | None]) -> None:
     """The folder is replaced whole, so it must hold nothing but an earlier conversion."""
     for path in filter(None, inputs):
-        if not path.exists():
-            raise InputError(f"{path} does not exist. Check the path.")
+        check_exists(path)
         if path.resolve().is_relative_to(folder.resolve()):
             raise InputError(f"{folder} would be replaced, and holds {path}. Choose another --out or --name.")
     if folder.is_dir():

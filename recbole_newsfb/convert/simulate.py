@@ -12,9 +12,8 @@ from recbole_newsfb.convert.log import Log
 from recbole_newsfb.convert.options import Options
 from recbole_newsfb.convert.pipeline import write_dataset
 from recbole_newsfb.files import whole_folder
+from recbole_newsfb.units import DAY, HOUR
 
-HOUR = 3_600_000
-DAY = 24 * HOUR
 START = 1_709_510_400_000  # Monday 4 March 2024, UTC
 TOPICS = {
     "politics": "minister vote council budget election coalition reform debate",

@@ -103,7 +103,7 @@ class Catalogue:
 
     def _known_titles(self) -> list[str]:
         titles = self.table["title"]
-        return titles[(titles != "") & (self.out < self.cut)].tolist()
+        return titles[(titles.str.strip() != "") & (self.out < self.cut)].tolist()
 
     def _content(self) -> np.ndarray | None:
         vectors = self.vectors

@@ -129,6 +129,11 @@ class Stream(NamedTuple):
     skipped: np.ndarray  # click i passed over skipped[skip_offsets[i] : skip_offsets[i + 1]]
     skip_offsets: np.ndarray
 
+    def rows(self, start: int, stop: int) -> "Stream":
+        offsets = self.skip_offsets[start : stop + 1]
+        skipped = self.skipped[offsets[0] : offsets[-1]], offsets - offsets[0] if offsets[0] else offsets
+        return Stream._make([*(column[start:stop] for column in self[:-2]), *skipped])
+
 
 def key_of(raw_ids: np.ndarray) -> np.ndarray:
     """A 63-bit key for each raw id, the same in every process; 0 for the empty id."""

@@ -9,7 +9,9 @@ from recbole_newsfb.data.catalogue import Catalogue
 from recbole_newsfb.data.columns import NEVER, Clicks, Ragged, Requests, Stream, key_of
 from recbole_newsfb.data.impressions import clicks_with_impressions, impression_requests, publisher_period
 from recbole_newsfb.data.log import Log
-from recbole_newsfb.data.protocol import Protocol, empty_split
+from recbole_newsfb.data.period import empty_split, period_of
+from recbole_newsfb.data.protocol import Protocol
+from recbole_newsfb.data.times import duration
 from recbole_newsfb.errors import InputError
 
 CONTEXT_VALUES = 63  # the commonest values of a context field; the rest count as unknown
@@ -23,13 +25,13 @@ class Fold:
         self.by_impression = protocol.protocol == "impression"
         clicks = clicks_with_impressions(log) if self.by_impression else self._filtered(log.clicks)
         if not len(clicks):
-            raise empty_split("training", protocol.period(log.clicks.time), log.clicks.time)
+            raise empty_split("training", period_of(protocol, log.clicks.time), log.clicks.time)
         starts, lengths = session_spans(clicks)
         session_times = clicks.time[starts if protocol.split_by == "start" else starts + lengths - 1]
         published = self.by_impression and publisher_period(log)
         if published and max(protocol.fold, protocol.folds) > 1:
             raise InputError("The publisher's split has one fold. Remove fold and folds.")
-        self.period = published or protocol.period(session_times)
+        self.period = published or period_of(protocol, session_times)
         begin, cut, end = self.period
         out = self._out_times(clicks)
         inside = (session_times >= begin) & (session_times < end)
@@ -99,11 +101,8 @@ class Fold:
 
     def stream(self, start: int, stop: int) -> Stream:
         """Everyone's clicks from `start` up to `stop`."""
-        order, times = self._timeline
-        clicks = self.clicks[order[slice(*np.searchsorted(times, [max(start, self._kept_from), stop]))]]
-        keys = self.session_keys[clicks.session], self.reader_keys[clicks.reader]
-        skipped = self.skipped.take(clicks.impression)
-        return Stream(clicks.time, clicks.item, *keys, clicks.context, clicks.dwell, *skipped)
+        first, last = self._stream.time.searchsorted([max(start, self._kept_from), stop])
+        return self._stream.rows(first, max(first, last))
 
     def context_of(self, context: np.ndarray) -> np.ndarray:
         """The log's numbers for context values, as this fold numbers them."""
@@ -133,11 +132,15 @@ class Fold:
         return key_of(self.log.readers.raw())
 
     @cached_property
-    def _timeline(self) -> tuple[np.ndarray, np.ndarray]:
-        order = np.argsort(self.clicks.time, kind="stable")
-        return order, self.clicks.time[order]
+    def _stream(self) -> Stream:
+        clicks = self.clicks[np.argsort(self.clicks.time, kind="stable")]
+        keys = self.session_keys[clicks.session], self.reader_keys[clicks.reader]
+        skipped = self.skipped.take(clicks.impression)
+        return Stream(clicks.time, clicks.item, *keys, clicks.context, clicks.dwell, *skipped)
 
     def _filtered(self, clicks: Clicks) -> Clicks:
+        if self.protocol.false_gap:
+            clicks = clicks[~self._foretelling(clicks, duration("false_gap", self.protocol.false_gap))]
         if self.protocol.drop_repeating:
             pairs = np.sort(clicks.session.astype(np.int64) << 32 | clicks.item)
             clicks = clicks[~np.isin(clicks.session, pairs[1:][np.diff(pairs) == 0] >> 32)]
@@ -145,6 +148,11 @@ class Fold:
             clicks = clicks[np.bincount(clicks.item)[clicks.item] >= self.protocol.min_item_clicks]
             clicks = clicks[np.bincount(clicks.session)[clicks.session] > 1]
         return clicks
+
+    def _foretelling(self, clicks: Clicks, false_gap: int) -> np.ndarray:
+        """Back-dated clicks that are stamped before anything shows that their article was out."""
+        doubtful = (np.diff(clicks.time, prepend=0) == false_gap) & (np.diff(clicks.session, prepend=-1) == 0)
+        return doubtful & (clicks.time < self._out_times(clicks[~doubtful])[clicks.item])
 
     def _out_times(self, clicks: Clicks) -> np.ndarray:
         """When each article could first be recommended: once published, or else just after its first click."""

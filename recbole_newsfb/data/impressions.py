@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from recbole_newsfb.data.columns import Clicks, Requests
 from recbole_newsfb.data.log import Impressions, Log
-from recbole_newsfb.data.protocol import Period
+from recbole_newsfb.data.period import Period
 from recbole_newsfb.data.timeline import Timeline
 from recbole_newsfb.errors import InputError
 

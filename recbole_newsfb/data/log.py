@@ -1,6 +1,5 @@
 """A whole dataset, read from its atomic files into columns."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -17,6 +16,7 @@ from recbole_newsfb.convert.layout import read_manifest
 from recbole_newsfb.convert.tokens import unescape
 from recbole_newsfb.data.columns import CONTEXT_FIELDS, NEVER, Clicks, Marks, Ragged, Visits
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.files import digest
 
 DATA_SUFFIXES = {".inter", ".item", ".parquet", ".npy", ".json", ".user", ".kg", ".link"}
 TEXT_COLUMNS = ("category", "subcategory", "title")
@@ -220,12 +220,7 @@ def _state(folder: Path) -> tuple:
 
 @lru_cache
 def _digest(folder: Path, _state: tuple) -> str:
-    digest = hashlib.sha256()
-    for path in data_files(folder):
-        with path.open("rb") as file:
-            while block := file.read(1 << 22):
-                digest.update(block)
-    return digest.hexdigest()
+    return digest(data_files(folder))
 
 
 @lru_cache(maxsize=1)

@@ -3,12 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
+
+from recbole_newsfb.data.columns import Ragged
 
 DIMENSIONS = 64
 FITTED_TITLES = 30_000  # the latest; more change the basis little
@@ -20,33 +26,53 @@ WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\s\u0e00-\u0eff\
 
 def fit_projection(titles: Sequence[str]) -> np.ndarray:
     """[hashed n-grams, DIMENSIONS]: TF-IDF weights and their SVD, folded into one matrix."""
-    counts = _ngrams(titles[-FITTED_TITLES:])
+    uses, words = _split(titles[-FITTED_TITLES:])
+    counts = uses @ _ngrams(words)
     idf = np.log((1 + counts.shape[0]) / (1 + counts.getnnz(axis=0))).astype(np.float32) + 1
-    weighted = normalize(counts.multiply(idf).tocsr())
-    basis = randomized_svd(weighted, min(DIMENSIONS, len(titles)), n_iter=3, random_state=0)[2]
-    return np.ascontiguousarray(idf[:, None] * basis.T)
+    used = np.flatnonzero(counts.getnnz(axis=0))
+    weighted = normalize(counts.multiply(idf).tocsr()[:, used])
+    basis = randomized_svd(weighted, min(DIMENSIONS, *weighted.shape), n_iter=3, random_state=0)[2]
+    projection = np.zeros((len(idf), len(basis)), np.float32)
+    projection[used] = idf[used, None] * basis.T
+    return projection
 
 
 def title_vectors(titles: Sequence[str], projection: np.ndarray) -> np.ndarray:
-    return _ngrams(titles) @ projection
+    uses, words = _split(titles)
+    return uses @ (_ngrams(words) @ projection)
 
 
 def fit_vocabulary(titles: Sequence[str]) -> list[str]:
-    counts = Counter(word for title in titles for word in WORD.findall(title.lower()))
+    uses, pieces = _split(titles)
+    counts: Counter[str] = Counter()
+    for piece, count in zip(pieces, np.bincount(uses.indices).tolist(), strict=True):
+        for word in WORD.findall(piece.lower()):
+            counts[word] += count
     return [word for word, _ in counts.most_common(VOCABULARY)]
 
 
 def title_words(titles: Sequence[str], vocabulary: list[str]) -> np.ndarray:
     """[titles, longest] word numbers: 0 pads, and 1 is a word outside the vocabulary."""
     number = {word: place for place, word in enumerate(vocabulary, 2)}
-    words = np.zeros((len(titles), TITLE_WORDS), np.int64)
-    for row, title in zip(words, titles, strict=True):
-        found = [number.get(word, 1) for word in WORD.findall(title.lower())[:TITLE_WORDS]]
-        row[: len(found)] = found
-    return words[:, : max(1, words.any(axis=0).sum())]
+    uses, pieces = _split(titles)
+    found = [[number.get(word, 1) for word in WORD.findall(piece.lower())] for piece in pieces]
+    words = Ragged.of(np.fromiter(chain(*found), np.int64), np.fromiter(map(len, found), int)).take(uses.indices)
+    words = Ragged(words.values, words.offsets[uses.indptr])
+    return words.where(np.arange(len(words.values)) - words.offsets[words.owners] < TITLE_WORDS).padded()
 
 
-def _ngrams(titles: Sequence[str]) -> Any:
+def _split(titles: Sequence[str]) -> tuple[Any, list[str]]:
+    """A sparse [titles, pieces] matrix, in the titles' own order, and the distinct pieces between spaces.
+
+    Titles share most of their words, so each is looked at once.
+    """
+    lists = pc.utf8_split_whitespace(pa.array(titles, pa.large_string()))
+    coded = lists.flatten().dictionary_encode()
+    uses = np.ones(len(coded), np.float32), coded.indices.to_numpy(), lists.offsets.to_numpy()
+    return csr_matrix(uses, (len(lists), len(coded.dictionary))), coded.dictionary.to_pylist()
+
+
+def _ngrams(words: Sequence[str]) -> Any:
     """Character n-grams need no tokeniser, and let inflected and compound words meet."""
     hasher = HashingVectorizer(
         analyzer="char_wb",
@@ -56,4 +82,4 @@ def _ngrams(titles: Sequence[str]) -> Any:
         norm=None,
         dtype=np.float32,
     )
-    return hasher.transform(titles)
+    return hasher.transform(words or [""])[: len(words)]

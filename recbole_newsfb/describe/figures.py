@@ -17,8 +17,8 @@ from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.data.sampler import NewsSampler
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.datasets import own_settings, protocols_of
+from recbole_newsfb.units import HOUR
 
-HOUR = 3_600_000
 NEGATIVES, WINDOW, SAMPLED_LISTS = 100, 300, 5000
 
 

@@ -78,8 +78,14 @@ class unEXP(_ListMetric):
 
     def value(self, lists: Tensor, data: Any) -> float:
         cases, read = data.get("rec.read").T
-        totals = _likeness(data.get(self.metric_need[-1]), lists[cases], read[:, None])
-        return _mean_unlikeness(*(torch.bincount(cases, total) for total in totals))
+        features, counts = data.get(self.metric_need[-1]), torch.bincount(cases, minlength=len(lists))
+        alike, pairs = torch.zeros((2, len(lists)), dtype=torch.float64)
+        starts, (counts, order) = counts.cumsum(0) - counts, counts.sort()
+        for rows, count in zip(order.split(256), counts.split(256)):  # noqa: B905  (of like length, to spare padding)
+            steps = torch.arange(int(count[-1]))
+            sessions = read[(starts[rows, None] + steps).clamp(max=len(read) - 1)] * (steps < count[:, None])
+            alike[rows], pairs[rows] = _likeness(features, lists[rows], sessions)
+        return _mean_unlikeness(alike, pairs)
 
 
 class ContentUnEXP(unEXP):

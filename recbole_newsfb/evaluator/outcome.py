@@ -19,8 +19,8 @@ from recbole_newsfb.evaluator.news_metrics import ImpressionAUC, ImpressionMRR
 from recbole_newsfb.evaluator.ranking import Ranking, shown_items
 from recbole_newsfb.files import whole_file
 from recbole_newsfb.model.news_recommender import tail_items, training_counts
+from recbole_newsfb.units import HOUR
 
-HOUR = 3_600_000
 LISTS_AT_ONCE = 1 << 16
 
 

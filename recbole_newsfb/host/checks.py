@@ -1,12 +1,9 @@
-"""Refusing a run that cannot work, in one line and before any training."""
+"""Refusing settings that do not suit the model, the protocol or the data, in one line and before any training."""
 
 import inspect
-import os
 import re
 from collections.abc import Iterable
-from dataclasses import asdict, fields
-from functools import cache
-from pathlib import Path
+from dataclasses import asdict
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -17,14 +14,10 @@ from recbole.utils import EvaluatorType
 from recbole_newsfb.data.protocol import SPLIT_TIMES, Protocol
 from recbole_newsfb.data.times import duration
 from recbole_newsfb.errors import InputError, suggest
+from recbole_newsfb.host.names import shipped_keys
 from recbole_newsfb.host.settings import DEFAULTS
-from recbole_newsfb.host.zoo import OUR_MODELS, THEIR_PROPERTIES
 from recbole_newsfb.model.news_recommender import NextClickRecommender
 
-KEY_IN_CODE = re.compile(r"""config(?:\[|\.get\()\s*["'](\w+)["']""")
-KEY_IN_YAML = re.compile(r"^(\w+) *:", re.MULTILINE)
-ONE_MODEL = re.compile(r"(_recommender|properties/model|model/properties)(/[^/]+|\.py)$")
-LAUNCH_KEYS = {"nproc", "world_size", "ip", "port", "offset", "local_rank", "protocols"}
 FIXED_BY_PROTOCOL = (
     "benchmark_filename",
     "val_interval",
@@ -33,7 +26,8 @@ FIXED_BY_PROTOCOL = (
     "item_inter_num_interval",
 )
 
-OF_NEXT_CLICKS = ("cases", "candidates", "min_item_clicks", "drop_unseen", "drop_repeating", "diversity", "long_tail")
+FILTERS = ("min_item_clicks", "drop_unseen", "drop_repeating", "false_gap")
+OF_NEXT_CLICKS = ("cases", "candidates", *FILTERS, "diversity", "long_tail")
 # The settings that each protocol has no use for.
 UNUSED = {
     "news": ("prediction_file",),
@@ -46,33 +40,11 @@ UNUSED = {
 }
 
 
-@cache
-def _shipped_keys(of_models: bool = True) -> frozenset[str]:
-    """Without `of_models`, the keys that something other than a single model reads."""
-    keys = {*DEFAULTS["everywhere"], *DEFAULTS["under_a_protocol"], *(f.name for f in fields(Protocol))}
-    for root in (THEIR_PROPERTIES.parent, OUR_MODELS):
-        for pattern, glob in [(KEY_IN_CODE, "*.py"), (KEY_IN_YAML, "*.yaml")]:
-            for path in root.rglob(glob):
-                if of_models or not ONE_MODEL.search(path.as_posix()):
-                    keys.update(pattern.findall(path.read_text(encoding="utf-8")))
-    return frozenset(keys | LAUNCH_KEYS)
-
-
-def check_keys(given: dict[str, Any], defaults: dict[str, Any], model: type, where: str = "") -> None:
-    """A key is known if any model, or this one's code, reads it: one file may serve several models."""
-    unknown = set(given) - set(defaults) - _shipped_keys() if set(given) - set(defaults) else set()
-    if unknown:
-        unknown -= set(KEY_IN_CODE.findall(inspect.getsource(inspect.getmodule(model) or model)))
-    for key in sorted(unknown, key=str):
-        hint = suggest(str(key), defaults) or suggest(str(key), _shipped_keys(), "docs/settings.md lists ours.")
-        raise InputError(f"There is no setting '{key}'{where}. {hint}")
-
-
 def foreign_keys(config: Any, keys: Iterable[str]) -> set[str]:
     """Those that only other models read, such as embedding_size beside SASRec."""
     foreign = set(keys) - set(config.internal_config_dict)
     if foreign:
-        foreign &= _shipped_keys() - _shipped_keys(of_models=False)
+        foreign &= shipped_keys() - shipped_keys(of_models=False)
     for kind in config.model_class.__mro__ if foreign else ():
         if issubclass(kind, AbstractRecommender):
             shares_file = kind.__module__ == AbstractRecommender.__module__  # with the other families' bases
@@ -84,36 +56,12 @@ def foreign_keys(config: Any, keys: Iterable[str]) -> set[str]:
 def check_read(config: Any, keys: Iterable[str]) -> None:
     """For the keys given to this model alone."""
     for key in sorted(foreign_keys(config, keys)):
-        own = sorted(set(config.internal_config_dict) - _shipped_keys(of_models=False))
+        own = sorted(set(config.internal_config_dict) - shipped_keys(of_models=False))
         hint = f"Its own are: {', '.join(own)}." if own else "Remove it."
         raise InputError(f"{config['model']} has no setting '{key}'. {hint}")
 
 
-def check_values(settings: dict[str, Any], defaults: dict[str, Any]) -> None:
-    for key, value in settings.items():
-        choices, default = DEFAULTS["choices"].get(key), defaults.get(key)
-        if choices and isinstance(value, str):
-            settings[key] = value = value.lower()
-        if choices and value not in choices:
-            raise InputError(f"{key} cannot be {value!r}. Choose one of: {', '.join(choices)}.")
-        if isinstance(default, bool) and value not in (True, False, None):
-            raise InputError(f"{key} cannot be {value!r}. Choose True or False.")
-        if key in ("data_path", "checkpoint_dir", "valid_metric") and not isinstance(value, str | Path):
-            raise InputError(f"{key} cannot be {value!r}. Give a name, or leave the setting out.")
-        is_number = isinstance(value, int | float)
-        if isinstance(default, int | float) and key != "gpu_id" and isinstance(value, str):
-            raise InputError(f"{key} cannot be {value!r}. Give a number.")
-        if key in DEFAULTS["ranges"] and (value is not None or default is not None):
-            low, high = DEFAULTS["ranges"][key]
-            fractional = isinstance(default, float) or isinstance(low, float)
-            whole = isinstance(value, int) or fractional
-            if not (is_number and whole and low <= value <= (value if high is None else high)):
-                span = f"of {low} or more" if high is None else f"from {low} to {high}"
-                kind = "number" if fractional else "whole number"
-                raise InputError(f"{key} cannot be {value!r}. Give a {kind} {span}.")
-    topk = settings["topk"] if isinstance(settings["topk"], list) else [settings["topk"]]
-    if not topk or not all(isinstance(k, int) and k > 0 for k in topk):
-        raise InputError(f"topk cannot be {settings['topk']!r}. Give whole numbers, as in 20 or [10,20].")
+def check_metrics(settings: dict[str, Any]) -> None:
     metrics = settings["metrics"]
     if not (metrics and isinstance(metrics, list | tuple) and all(isinstance(name, str) for name in metrics)):
         raise InputError(f"metrics cannot be {metrics!r}. Give names, as in [Hit,NDCG].")
@@ -121,8 +69,6 @@ def check_values(settings: dict[str, Any], defaults: dict[str, Any]) -> None:
         if name.lower() not in metric_types:
             hint = suggest(name, metric_types, f"Choose from: {', '.join(sorted(metric_types))}.")
             raise InputError(f"There is no metric '{name}'. {hint}")
-    for key in ("result_file", "export_dir", "prediction_file", "checkpoint_dir"):
-        _check_writable(key, settings[key])
 
 
 def check_model(settings: dict[str, Any], model: type) -> None:
@@ -140,6 +86,8 @@ def check_model(settings: dict[str, Any], model: type) -> None:
         raise InputError("DUMN learns from clicks and negatives. Set negative_count to 1 or more.")
     if model.__name__ in ("NRMS", "TempRec", "DUMN") and settings["embedding_size"] % settings["n_heads"]:
         raise InputError(f"n_heads {settings['n_heads']} does not divide embedding_size. Change one of them.")
+    if settings["learner"] == "muon" and not ours:
+        raise InputError("RecBole's own trainer has no learner muon. Use --protocol=news, or --learner=adam.")
     if settings["tail_proportion"] and settings["protocol"] not in ("news", "paper"):
         raise InputError("tail_proportion makes lists from a catalogue. Use --protocol=news.")
 
@@ -178,13 +126,3 @@ def check_protocol(settings: dict[str, Any], given: dict[str, Any], available: s
         ZoneInfo(settings["time_zone"])
     except (KeyError, ValueError, TypeError):
         raise InputError(f"time_zone cannot be {settings['time_zone']!r}. Give one such as Europe/Oslo.") from None
-
-
-def _check_writable(key: str, value: str | None) -> None:
-    """Better now than after an hour of training."""
-    if value:
-        path = Path(value).absolute()
-        nearest = next(place for place in (path, *path.parents) if place.exists())
-        wants_folder = nearest != path or key.endswith("_dir")
-        if nearest.is_dir() != wants_folder or not os.access(nearest, os.W_OK):
-            raise InputError(f"{key}: cannot write to {value}. Choose another place.")

@@ -12,7 +12,7 @@ from recbole.utils import InputType, ModelType
 
 from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.host import checks, datasets, needs, zoo
+from recbole_newsfb.host import checks, datasets, needs, values, zoo
 from recbole_newsfb.host.patching import around
 from recbole_newsfb.host.settings import DEFAULTS, parse_value, read_settings
 from recbole_newsfb.trainer import ranks
@@ -102,16 +102,17 @@ def _check_and_complete(original: Callable, config: Config) -> None:
         config.internal_config_dict,
     )
     # A script's own flags land in sys.argv too, so only files and dictionaries are held to our keys.
-    checks.check_keys(config.file_config_dict | config.variable_config_dict, defaults, config.model_class)
+    values.check_keys(config.file_config_dict | config.variable_config_dict, defaults, config.model_class)
     own = datasets.own_settings(config.folder)
-    checks.check_keys(own, {}, config.model_class, f", in {config.folder / config.folder.name}.yaml")
+    values.check_keys(own, {}, config.model_class, f", in {config.folder / config.folder.name}.yaml")
     for place, block in datasets.protocols_of(own, given).items():
-        checks.check_keys(block, {}, config.model_class, f" under protocols.{place}")
+        values.check_keys(block, {}, config.model_class, f" under protocols.{place}")
     if isinstance(settings["metrics"], str):
         settings["metrics"] = settings["metrics"].split(",")
     if isinstance(settings["topk"], tuple):
         settings["topk"] = list(settings["topk"])
-    checks.check_values(settings, defaults)
+    values.check_values(settings, defaults)
+    checks.check_metrics(settings)
     checks.check_used(settings, given)
     needs.check_needs(config.model_class, config.folder, under_protocol(config))
     checks.check_model(settings, config.model_class)

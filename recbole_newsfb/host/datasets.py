@@ -5,8 +5,8 @@ from typing import Any
 
 from recbole_newsfb.convert.layout import read_manifest
 from recbole_newsfb.errors import InputError, suggest
+from recbole_newsfb.host.names import THEIR_PROPERTIES
 from recbole_newsfb.host.settings import DEFAULTS, read_settings
-from recbole_newsfb.host.zoo import THEIR_PROPERTIES
 
 ACCURACY = ["Hit", "Recall", "NDCG", "MRR"]
 METRICS_OF_ANY_RUN = {"rec.items", "rec.topk", "rec.read", "data.tail", "data.num_items", "data.count_items"}

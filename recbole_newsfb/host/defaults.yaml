@@ -21,6 +21,7 @@ under_a_protocol:
   topk: [20]
   epochs: 30
   stopping_step: 2
+  export_at: cut
   catch_up: True
   catch_up_epochs: ~
   update_period: 1h
@@ -45,6 +46,7 @@ under_a_protocol:
 choices:
   protocol: [news, paper, impression, recbole]
   track: [frozen, live]
+  export_at: [cut, end]
   softmax: [full, sampled]
   history: [session, reader]
   history_order: [original, reversed, shuffled]
@@ -57,7 +59,7 @@ choices:
   feedback_histories: [all, implicit, merged]
   feedback_fusion: [gate, concat, cross, ffn, attention]
   triplet_mining: [hardest, random]
-  learner: [adam, adamw, sgd, adagrad, rmsprop, sparse_adam]
+  learner: [adam, adamw, sgd, adagrad, rmsprop, sparse_adam, muon]
 
 # The least and the greatest value; ~ is no limit. A least value with a point allows fractions.
 ranges:
@@ -86,6 +88,14 @@ ranges:
   embedding_size: [1, ~]
   dropout_prob: [0.0, 1]
   id_dropout_prob: [0.0, 1]
+  hidden_size: [2, ~]
+  shortlist_size: [1, 10000]
+  rivals: [1, 1000]
+  max_examples: [1, ~]
+  max_clicks: [1, ~]
+  click_memory: [1, 268435456]
+  average_steps: [1, ~]
+  luck_penalty: [0.0, ~]
   n_heads: [1, ~]
   recent_clicks: [1, ~]
   memory_slots: [1, ~]

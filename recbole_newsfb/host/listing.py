@@ -3,8 +3,9 @@
 from typing import Any
 
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.host.names import model_names
 from recbole_newsfb.host.needs import needs_of
-from recbole_newsfb.host.zoo import find_model, model_names
+from recbole_newsfb.host.zoo import find_model
 from recbole_newsfb.model.factorised import recipe_of
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from recbole_newsfb.errors import InputError
+from recbole_newsfb.errors import InputError, check_exists
 
 WORDS = {"true": True, "false": False, "~": None, "null": None, "none": None}
 TEXT_KEYS = {
@@ -29,11 +29,10 @@ _Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.
 
 
 def read_settings(path: str | Path) -> dict[str, Any]:
+    check_exists(Path(path))
     try:
         with Path(path).open("rb") as file:
             settings = yaml.load(file, _Loader) or {}
-    except FileNotFoundError:
-        raise InputError(f"{path} does not exist. Check the path.") from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}" if mark else path

@@ -7,17 +7,13 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
-import recbole.model
 from recbole.evaluator import register as metrics
 from recbole.utils import get_model
 
-import recbole_newsfb.model
-from recbole_newsfb.errors import InputError, suggest
+from recbole_newsfb.errors import InputError
 from recbole_newsfb.evaluator.news_metrics import NEWS_METRICS
+from recbole_newsfb.host.names import OUR_MODELS, model_names, unknown_model
 from recbole_newsfb.host.settings import read_settings
-
-OUR_MODELS = Path(recbole_newsfb.model.__file__).parent
-THEIR_PROPERTIES = Path(recbole.model.__file__).parents[1] / "properties"
 
 
 def install() -> None:
@@ -40,13 +36,6 @@ def register_metric(metric: Any) -> None:
         metrics.smaller_metrics.append(name)
 
 
-def model_names() -> list[str]:
-    """RecBole's models and ours: those with both a YAML and a module of that name."""
-    files = [*(THEIR_PROPERTIES / "model").glob("*.yaml"), *(OUR_MODELS / "properties").glob("*.yaml")]
-    modules = {path.stem for root in (THEIR_PROPERTIES.parent / "model", OUR_MODELS) for path in root.glob("*/*.py")}
-    return sorted({file.stem for file in files if file.stem.lower() in modules} | {"Pop", "Random"}, key=str.lower)
-
-
 def find_model(name: str, model_dir: str | None = None) -> type:
     """A model's class. One of the user's own is the class NAME in model_dir/name.py."""
     path = Path(model_dir or "") / f"{name.lower()}.py"
@@ -63,9 +52,7 @@ def find_model(name: str, model_dir: str | None = None) -> type:
     except (ValueError, AttributeError, ModuleNotFoundError) as error:
         if isinstance(error, ModuleNotFoundError) and name in model_names():
             raise InputError(f"{name} needs the package '{error.name}'. Install it.") from None
-        own = f"Your own must be in {path}, spelt so." if model_dir else "model_dir adds your own."
-        hint = suggest(name, model_names(), "`newsfb models` lists them.") + f" {own}"
-        raise InputError(f"There is no model '{name}'. {hint}") from None
+        raise unknown_model(name, path if model_dir else None) from None
 
 
 def model_defaults(model: type) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from recbole_newsfb.data.columns import NEVER
 from recbole_newsfb.data.times import duration
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.model.counting import CountingRecommender
-from recbole_newsfb.model.stream.counters import counters_for
 from recbole_newsfb.model.stream.index import Asked, IndexCounters
 from recbole_newsfb.model.stream.neighbours import Rules, neighbour_scores
 
@@ -29,7 +28,7 @@ class IndexedRecommender(CountingRecommender):
         half_life = duration("popularity_half_life", config["popularity_half_life"])
         sizes = [len(values) for values in dataset.contexts.values()]
         counters = IndexCounters(self.n_items, sizes, count(config, "click_memory", limited=True), half_life)
-        self.counters = counters_for(dataset, counters)
+        self.counters = counters.following(dataset)
 
     def scores(self, asked: Asked) -> np.ndarray:
         """[B, N] float32."""

@@ -28,8 +28,8 @@ from recbole_newsfb.recommend.ranker import Ranker
 from recbole_newsfb.recommend.sessions import Contexts, Sessions, Source
 from recbole_newsfb.trainer.export import read_snapshot, write_snapshot
 from recbole_newsfb.trainer.snapshot import Snapshot, can_serve, counter_arrays
+from recbole_newsfb.units import DAY, HOUR
 
-HOUR, DAY = 3_600_000, 86_400_000
 SESSIONS_AT_ONCE = 256
 
 

@@ -10,6 +10,7 @@ from tqdm import tqdm
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.model.factorised import factorise
 from recbole_newsfb.trainer import ranks
+from recbole_newsfb.trainer.muon import Muon
 from recbole_newsfb.trainer.softmax import FullSoftmax, SampledSoftmax
 
 
@@ -26,7 +27,10 @@ class EpochTrainer(Trainer):
         return config["softmax"] if takes_it and not self.enable_amp else None
 
     def _build_optimizer(self, **kwargs: Any) -> torch.optim.Optimizer:
-        optimizer = super()._build_optimizer(**kwargs)
+        if self.learner == "muon" and not kwargs:
+            optimizer: torch.optim.Optimizer = Muon(self.model, self.learning_rate, self.weight_decay)
+        else:
+            optimizer = super()._build_optimizer(**kwargs)
         if isinstance(optimizer, torch.optim.Adam) and self.config["fast_path"]:
             for group in optimizer.param_groups:
                 group["fused"] = all(weight.device.type == self.device.type for weight in group["params"])

@@ -118,12 +118,9 @@ class ProtocolTrainer(Trainer):
         cut = trained.fold.period.cut
         if trained.known_until < cut:
             self._rebuild(trained.training(-NEVER, cut))
-            self._learn(
-                trained.training(trained.known_until, cut),
-                self.config["catch_up_epochs"] or epochs,
-                self.config["train_batch_size"],
-                show_progress,
-            )
+            start = -NEVER if getattr(self.model, "catches_up_on_all", False) else trained.known_until
+            epochs, batch_size = self.config["catch_up_epochs"] or epochs, self.config["train_batch_size"]
+            self._learn(trained.training(start, cut), epochs, batch_size, show_progress)
 
     def _rebuild(self, dataset: NewsDataset) -> None:
         """Bring up to date whatever the model built from its dataset, keeping its weights and the optimizer's."""
@@ -170,9 +167,8 @@ class ProtocolTrainer(Trainer):
         if counters is None:
             yield
             return
-        self.model.counters = counters.emptied()
         # On the live track each click waits until a later request comes.
-        self.model.counters.observe(dataset.fold.stream(-NEVER, dataset.horizon))
+        self.model.counters = counters.following(dataset, dataset.horizon)
         try:
             yield
         finally:

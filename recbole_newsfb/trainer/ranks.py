@@ -12,6 +12,7 @@ from torch import nn
 
 from recbole_newsfb.data.log import folder_digest
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.trainer.snapshot import names_a_place
 
 # Settings that may differ between processes, besides the names of files and folders.
 OWN_SETTINGS = {"process", "local_rank", "offset", "nproc", "ip", "device", "gpu_id", "state", "show_progress"}
@@ -45,7 +46,7 @@ def place() -> dict[str, int]:
 def check_alike(settings: dict[str, Any]) -> None:
     """Machines with other data or settings would hang, or mix their results without a word."""
     if dist.is_initialized():
-        shared = [key for key in settings if key not in OWN_SETTINGS and not key.endswith(("_dir", "_path", "_file"))]
+        shared = [key for key in settings if key not in OWN_SETTINGS and not names_a_place(key)]
         mine = {key: str(settings[key]) for key in shared} | {"their data": folder_digest(Path(settings["data_path"]))}
         first, *others = gather([mine])
         for key in sorted(key for theirs in others for key, _ in first.items() ^ theirs.items()):

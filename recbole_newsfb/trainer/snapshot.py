@@ -13,7 +13,7 @@ from recbole.utils import ModelType
 from torch import Tensor
 
 from recbole_newsfb.data.catalogue import Catalogue
-from recbole_newsfb.data.columns import NEVER, Stream
+from recbole_newsfb.data.columns import Stream
 from recbole_newsfb.data.dataset import CatalogueDataset, NewsDataset
 from recbole_newsfb.model.stream.counters import Counters
 
@@ -40,13 +40,15 @@ class Snapshot:
 
     @classmethod
     def of(cls, model: Any, dataset: NewsDataset) -> "Snapshot":
-        """The model as of the cut, without its counters."""
+        """The model without its counters."""
         config, fold = dataset.config, dataset.fold
-        clicks = fold.clicks[fold.clicks.time < fold.period.cut]
-        heat = np.full(dataset.item_num, -np.inf)
-        np.logaddexp.at(heat, clicks.item, clicks.time / HEAT_SPAN)
-        settings = {key: value for key, value in config.final_config_dict.items() if not _is_path(key)}
-        latest = int(clicks.time.max())
+        known = fold.clicks.time < _until(dataset)
+        items, times = fold.clicks.item[known], fold.clicks.time[known]
+        latest, last = int(times.max()), np.zeros(dataset.item_num, np.int64)
+        np.maximum.at(last, items, times)
+        with np.errstate(divide="ignore"):
+            heat = np.log(np.bincount(items, np.exp((times - last[items]) / HEAT_SPAN), len(last))) + last / HEAT_SPAN
+        settings = {key: value for key, value in config.final_config_dict.items() if not names_a_place(key)}
         return cls(
             settings=json.loads(json.dumps(settings, default=str)),
             catalogue=dataset.catalogue,
@@ -64,9 +66,8 @@ class Snapshot:
         )
 
     def count(self, counters: Counters, dataset: NewsDataset) -> None:
-        """Take in a model's counters as they stand at the cut."""
-        counters = counters.emptied()
-        counters.observe(dataset.fold.stream(-NEVER, dataset.fold.period.cut))
+        """Take in a model's counters as they stand after the latest click."""
+        counters = counters.following(dataset, _until(dataset))
         counters.count_until(self.counted)
         self.counters = counter_arrays(counters)
 
@@ -148,5 +149,9 @@ def _grown(weight: Tensor, shape: torch.Size, items: int) -> Tensor:
     return weight
 
 
-def _is_path(key: str) -> bool:
+def _until(dataset: NewsDataset) -> int:
+    return dataset.fold.period.end if dataset.config["export_at"] == "end" else dataset.fold.period.cut
+
+
+def names_a_place(key: str) -> bool:
     return key.endswith(("_dir", "_path", "_file"))

@@ -45,7 +45,7 @@ def test_figures_are_those_of_single_runs_and_are_computed_once(bench, small):
     assert {each.model for each in bench.executed} == {"SPop"}
 
 
-def test_changed_settings_data_or_version_are_run_again(bench, data_path, monkeypatch):
+def test_changed_settings_data_or_code_are_run_again(bench, data_path, monkeypatch):
     bench(models=["Pop"])
     copy = shutil.copytree(data_path, "moved")
     bench(models=["Pop"], data_path=copy)
@@ -59,7 +59,8 @@ def test_changed_settings_data_or_version_are_run_again(bench, data_path, monkey
     own.write_text(own.read_text().replace("test_period: 1d", "test_period: 2d"))
     more = bench(models=["Pop"], data_path=copy)
     assert len({table.loc["Pop", "cases"] for table in (before, fewer, more)}) == 3
-    monkeypatch.setattr("recbole_newsfb.__version__", "99")
+    monkeypatch.setattr("recbole_newsfb.benchmark.runs.CODE", "edited")
+    assert bench("--report-only", models=["Pop"], data_path=copy).equals(more)
     bench(models=["Pop"], data_path=copy)
     assert bench.executed
 

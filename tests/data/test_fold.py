@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from recbole_newsfb.data.columns import Ragged
+from recbole_newsfb.data.period import period_of
 from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.data.times import calendar, moment
 from recbole_newsfb.errors import InputError
@@ -88,7 +89,7 @@ def test_the_customary_recipe_filters_and_takes_the_latest_examples():
 
 def test_strays_do_not_make_the_last_day():
     times = np.append(np.arange(0, 10 * DAY, 60), 40 * DAY) * 1000
-    assert round(Protocol(test_period="1d").period(times).cut / 1000 / DAY) == 9
+    assert round(period_of(Protocol(test_period="1d"), times).cut / 1000 / DAY) == 9
 
 
 def test_times_are_read_in_the_datasets_zone():

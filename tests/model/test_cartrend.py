@@ -1,12 +1,14 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 from recbole_newsfb.data.columns import NEVER, Ragged
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.run import run
-from recbole_newsfb.model.stream import candidates, figures, trend
+from recbole_newsfb.model.stream import candidates, layout, pairs, taste, trend
 from recbole_newsfb.model.stream.replay import Requests, figures_of
+from recbole_newsfb.model.stream.ring import Ring, append
 from tests.support import prepared
 
 
@@ -36,10 +38,10 @@ def test_popularity_is_a_decayed_share_of_the_clicks_before_the_request(describe
     for column, half_life in enumerate(trend.HALF_LIVES):
         weights = decayed(clicks, past, half_life)
         shares = per_item(clicks.item[past], weights, found) / (weights.sum() + 1)
-        np.testing.assert_allclose(found[:, figures.POPULARITY + column], figures.PER * shares, rtol=1e-4, atol=1e-6)
+        np.testing.assert_allclose(found[:, layout.POPULARITY + column], layout.PER * shares, rtol=1e-4, atol=1e-6)
     weights = decayed(clicks, past, trend.HOUR) * (clicks.context[past, 1] == request.context[0, 1])
     shares = per_item(clicks.item[past], weights, found) / (weights.sum() + 10)
-    np.testing.assert_allclose(found[:, figures.CONTEXT + 3], figures.PER * shares, rtol=1e-3, atol=1e-6)
+    np.testing.assert_allclose(found[:, layout.CONTEXT + 3], layout.PER * shares, rtol=1e-3, atol=1e-6)
 
 
 def test_transitions_count_what_came_next_in_other_sessions(described):
@@ -51,7 +53,7 @@ def test_transitions_count_what_came_next_in_other_sessions(described):
         votes[clicks.item[following[:1]]] += weights[row]
     assert votes.any()
     expected = 300 * votes[1:] / (votes.sum() + 2)
-    np.testing.assert_allclose(found[:, figures.TRANSITIONS + candidates.NEXT + 1], expected, rtol=1e-3, atol=1e-6)
+    np.testing.assert_allclose(found[:, layout.TRANSITIONS + candidates.NEXT + 1], expected, rtol=1e-3, atol=1e-6)
 
 
 def test_skips_and_the_readers_history_are_counted(described):
@@ -59,10 +61,10 @@ def test_skips_and_the_readers_history_are_counted(described):
     weights = decayed(clicks, past, 6 * trend.HOUR)
     skipped = Ragged(clicks.skipped, clicks.skip_offsets).take(past)
     rates = per_item(skipped.values, weights[skipped.owners], found) / (per_item(clicks.item[past], weights, found) + 1)
-    np.testing.assert_allclose(found[:, figures.FEEDBACK + 3], rates, rtol=1e-4, atol=1e-6)
+    np.testing.assert_allclose(found[:, layout.FEEDBACK + 3], rates, rtol=1e-4, atol=1e-6)
     read = clicks.item[past][clicks.reader[past] == request.reader[0]]
     earlier = read[~np.isin(read, request.items)][-candidates.HISTORY :]
-    assert found[:, figures.READER].tolist() == per_item(earlier, None, found).tolist()
+    assert found[:, layout.READER].tolist() == per_item(earlier, None, found).tolist()
 
 
 def test_the_sampled_rivals_stand_for_the_whole_shortlist(small):
@@ -82,10 +84,62 @@ def test_it_beats_popularity_and_hits_articles_that_it_never_trained_on(track, s
 
 
 def test_a_group_left_out_has_no_effect(small):
-    trainer = run("CARTrend", "small", small | {"without": ["reader"]})
+    trainer = run("CARTrend", "small", small | {"without": ["reader", "taste"]})
     batch, items = trainer.outcome.dataset[:50], torch.arange(1, 60).repeat(50, 1)
     known = trainer.model.score_items(batch, items)
     batch["reader_key"] *= 0
     assert torch.equal(trainer.model.score_items(batch, items), known)
     with pytest.raises(InputError, match="Did you mean 'reader'"):
         prepared("CARTrend", **small, without=["readers"])
+
+
+def test_a_categorys_share_counts_each_article_by_the_root_of_its_clicks(described, small):
+    found, _, clicks, past = described
+    category = prepared("CARTrend", **small)[0].model.counters.site.category
+    weights, items = decayed(clicks, past, 2 * trend.DAY), clicks.item[past]
+    so_far = pd.Series(weights).groupby(items).cumsum().to_numpy() / weights
+    damped = np.bincount(category[items], weights / np.sqrt(5 + so_far), category.max() + 1)
+    shares = (damped + 0.01) / (damped.sum() + 2)
+    np.testing.assert_allclose(found[:, layout.CATEGORY + 4], layout.PER * shares[category[1:]], rtol=1e-4)
+
+
+def test_a_pair_never_gets_the_count_of_another_in_its_slot():
+    table = np.zeros(pairs.SLOTS, pairs.PAIR)
+    pairs.add_pair(table, 7, 3, 2.0)
+    pairs.add_pair(table, 8, 0, 1.0)
+    (ours,), (theirs,) = (np.flatnonzero(table["first"] == first) for first in (7, 8))
+    rival = int(ours - theirs) % pairs.SLOTS  # so that (8, rival) wants the slot of (7, 3)
+    counts = []
+    for _ in range(3):
+        pairs.add_pair(table, 8, rival, 1.0)
+        counts.append((pairs.pair(table, 7, 3), pairs.pair(table, 8, rival)))
+    assert counts == [(1, 0), (0, 1), (0, 2)]
+
+
+def test_taste_links_articles_that_no_reader_has_read_together():
+    """Two camps read articles 1 to 10 and 11 to 20, and nobody reads both 1 and 2."""
+    random, ring, vectors = np.random.default_rng(0), Ring.empty(21, 4096), taste.Taste.empty(21, 0)
+    work = np.zeros((3, taste.SIZE), np.float32)
+    for reader in range(600):
+        read = (1 + 10 * (reader % 2) + random.permutation(10)[:4]).astype(np.int32)
+        for step, item in enumerate(read if not {1, 2} <= set(read) else []):
+            append(ring, reader, item, reader + 1, reader + 1, 0, 1.0)
+            taste.learn_taste(vectors, ring, read[:step][::-1].copy(), np.zeros(0, np.int64), work)
+    appeal = vectors.appeal[:, :-1] @ vectors.read[1, :-1]
+    assert appeal[2] > appeal[11:].max()
+
+
+def test_luck_is_learned_for_unseen_articles_and_changes_no_score(small):
+    trainer = run("CARTrend", "small", small)
+    batch, items = trainer.outcome.dataset[:50], torch.arange(1, 60).repeat(50, 1)
+    scores = trainer.model.score_items(batch, items)
+    assert trainer.model.luck.any()
+    trainer.model.luck.data.zero_()
+    assert torch.equal(trainer.model.score_items(batch, items), scores)
+
+
+def test_only_the_latest_training_clicks_are_counted(small):
+    trainer, train, _, _ = prepared("CARTrend", **small, max_clicks=500)
+    known = train.dataset.known_clicks().time
+    assert trainer.model.counters.waiting.time.tolist() == known[-500:].tolist()
+    assert trainer.model.training_loader(train).dataset.requests.answered.min() >= known[-500]

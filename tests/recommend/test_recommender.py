@@ -211,7 +211,7 @@ def test_the_command(exported, popular, tmp_path, capsys):
     (tmp_path / "sessions.csv").write_text("Session ID,Article ID\na,5\nb,=1+1\n")
     main(["recommend", "newer", "--sessions", "sessions.csv", "-k", "1", "--out", "lists.csv"])
     assert (tmp_path / "lists.csv").read_text().splitlines()[1:] == ["a,1,'=1+1,2", "b,1,5,1"]
-    with pytest.raises(SystemExit, match="error: nowhere is not an export"):
+    with pytest.raises(SystemExit, match="error: nowhere does not exist"):
         main(["recommend", "nowhere", "--session", "11"])
 
 

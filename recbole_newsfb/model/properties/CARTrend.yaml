@@ -1,17 +1,19 @@
 hidden_size: 96                 # (int) Width of the ranker's first layer.
 shortlist_size: 256             # (int) Articles ranked for each request.
 rivals: 39                      # (int) How many of them each training example keeps beside its target.
-max_examples: 400000            # (int) Training examples kept, at 6 KB each.
+max_examples: 400000            # (int) Training examples kept, at 6.5 KB each.
+max_clicks: 3000000             # (int) Only so many of the latest training clicks are counted and learned from.
 average_steps: 200              # (int) Ranking uses the mean weights of about this many last steps.
 click_memory: 1048576           # (int) The latest clicks kept for transitions and readers' histories.
 without: []                     # (list) Inputs to leave out: popularity, context, transitions, reader, age,
-                                #        category, feedback, traffic, session.
+                                #        category, feedback, taste, session.
 learn_content: True             # (bool) Also learn a match between the session and the candidate's content.
+luck_penalty: 50.0              # (float) The higher, the less of a new article's success is put down to luck.
+learner: muon                   # (str)
 learning_rate: 0.005            # (float)
 train_batch_size: 256           # (int)
-epochs: 4                       # (int)
-catch_up_epochs: 1              # (int)
-stopping_step: 0                # (int) Stop at the first epoch that brings no gain.
+epochs: 1                       # (int)
+catch_up_epochs: 1              # (int) Over all the training period, with examples drawn afresh.
 update_period: ~                # (str) Its counts follow the stream, so its weights need not.
 needs_protocol: True            # (bool) It needs everyone's clicks in time order, which RecBole's splits lack.
 train_neg_sample_args: ~        # (dict) Unused: the loss is a softmax over the shortlist.
@@ -29,8 +31,9 @@ dropout_prob: 0.0               # (float)
 id_dropout_prob: 0.0            # (float)
 tracks:
   frozen:                       # a few days hold few new articles, and a larger model learns them by heart
-    hidden_size: 32
-    max_examples: 60000
-    without: [traffic]
+    hidden_size: 48
+    max_examples: 30000
+    luck_penalty: 20.0
+    learner: adam
     learn_content: False
     use_click_time: False

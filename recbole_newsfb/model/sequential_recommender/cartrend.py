@@ -14,11 +14,12 @@ from recbole_newsfb.data.catalogue import LENGTH_CLASSES
 from recbole_newsfb.data.fold import CONTEXT_VALUES
 from recbole_newsfb.data.loader import NewsLoader
 from recbole_newsfb.errors import InputError, suggest
+from recbole_newsfb.model.counting import CountingRecommender
 from recbole_newsfb.model.kernels import linear
 from recbole_newsfb.model.sequential_recommender.carfeedback import CARFeedback
-from recbole_newsfb.model.stream.counters import counters_for
 from recbole_newsfb.model.stream.examples import Examples, replay_examples
-from recbole_newsfb.model.stream.figures import (
+from recbole_newsfb.model.stream.layout import (
+    AGE,
     CANDIDATE_FIGURES,
     CANDIDATE_GROUPS,
     READER,
@@ -28,9 +29,10 @@ from recbole_newsfb.model.stream.figures import (
 from recbole_newsfb.model.stream.replay import Requests, figures_of
 from recbole_newsfb.model.stream.trend import Site, TrendCounters
 
-GROUPS = (*CANDIDATE_GROUPS, "traffic", "session")
+GROUPS = (*CANDIDATE_GROUPS, "session")
 SHARES = READER  # the figures before the reader's are nearly all shares of clicks
 MIXTURES, LEAST_SHARE = 8, 0.02
+LUCK_SCALE = 10  # so that luck is learned before the network has learned the lucky articles by heart
 SCALING_EXAMPLES = 5000
 CANDIDATES_AT_ONCE = 1 << 14  # few enough for their figures to stay in cache
 
@@ -97,21 +99,21 @@ class Ranker(nn.Module):
         request = request.relu()
         mixtures = (shares @ self.mix(request).view(-1, SHARES, MIXTURES).softmax(dim=1) + LEAST_SHARE).log()
         shift, gate = self.steer(request)[:, None].chunk(2, dim=2)
-        figures = torch.cat([of_candidates, mixtures, self._likeness(batch, items)[..., None]], dim=2)
+        matches = self.session and (self.session.content.size or self.session.use_ids)
+        distinct, places = items.unique(return_inverse=True) if matches else (items, items)
+        figures = torch.cat([of_candidates, mixtures, self._likeness(batch, distinct, places)[..., None]], dim=2)
         hidden = linear(figures, self.of_candidate.weight, self.of_candidate.bias)
         hidden = linear(F.silu(torch.addcmul(shift, hidden, 1 + gate)), self.hidden.weight, self.hidden.bias)
         scores = self.output(F.silu(hidden)).squeeze(2) + mixtures[..., 0] + self.of_length[self.lengths[items]]
-        if self.session and self.learns_content and (self.session.content.size or self.session.use_ids):
-            distinct, places = items.unique(return_inverse=True)
+        if self.session and matches and self.learns_content:
             scores = scores + (query @ self.session.item_vectors(distinct).T).gather(1, places)
         return scores
 
-    def _likeness(self, batch: Interaction, items: Tensor) -> Tensor:
+    def _likeness(self, batch: Interaction, distinct: Tensor, places: Tensor) -> Tensor:
         """[B, C] the cosine between each candidate's content and the session's, scaled to spread about as 1."""
         if self.session is None or (vectors := self.session.content.vectors) is None:
-            return torch.zeros(items.shape, device=items.device)
+            return torch.zeros(places.shape, device=places.device)
         read = F.normalize(F.embedding_bag(batch[self.session.ITEM_SEQ], vectors, mode="sum"))
-        distinct, places = items.unique(return_inverse=True)
         return 4 * (read @ vectors[distinct].T).gather(1, places)
 
 
@@ -126,6 +128,8 @@ class CARTrend(SequentialRecommender):
 
     input_type = InputType.POINTWISE
     inputs = (*CARFeedback.inputs, "context", "reader_key")
+    catches_up_on_all = True  # its weights hold for any hour, and would lean to those of the validation period
+    predict = CountingRecommender.predict
     steps: Tensor
 
     def __init__(self, config: Any, dataset: Any) -> None:
@@ -141,17 +145,17 @@ class CARTrend(SequentialRecommender):
         # Ranking uses a running average of the weights, which is steadier than their latest step.
         self.average = Ranker(config, dataset, groups).requires_grad_(False)
         self.average_steps = config["average_steps"]
+        self.luck, self.luck_penalty = nn.Parameter(torch.zeros(self.n_items)), config["luck_penalty"]
         self.register_buffer("steps", torch.zeros(()))
         sizes = [len(values) for values in dataset.contexts.values()]
-        self.counters = counters_for(
-            dataset, TrendCounters(Site.of(dataset.catalogue, sizes), sizes, config["click_memory"])
-        )
+        site = Site.of(dataset.catalogue, sizes)
+        self.counters = TrendCounters(site, sizes, config["click_memory"], config["max_clicks"]).following(dataset)
         self.replayed: tuple[NewsLoader, NewsLoader, Examples] | None = None
 
     def training_loader(self, loader: NewsLoader) -> NewsLoader:
         """The trainer calls this before each epoch, and trains on the loader that comes back."""
         if self.replayed is None or self.replayed[0] is not loader:
-            dataset, examples = replay_examples(loader.dataset, self.counters.emptied(), self.shortlisted)
+            dataset, examples = replay_examples(loader.dataset, self.counters, self.shortlisted)
             self.replayed = loader, NewsLoader(loader.config, dataset, shuffle=True), examples
             if not self.steps:
                 some = slice(None, None, len(dataset) // SCALING_EXAMPLES + 1)
@@ -168,7 +172,11 @@ class CARTrend(SequentialRecommender):
         interaction["context"] = batch.context.long()
         figures = self._inputs(batch.of_candidates.float(), batch.of_request.float())
         scores = self.ranker(interaction, batch.items.long(), *figures) + batch.stands_for.float().log()
-        return -scores.masked_fill(batch.items == 0, -torch.inf).log_softmax(dim=1)[:, 0].mean()
+        # Which new article becomes the day's story is mostly luck. In training each has a term for it, then dropped.
+        luck, unseen = LUCK_SCALE * self.luck, batch.of_candidates[..., AGE] == 0
+        scores = (scores + luck[batch.items.long()] * unseen).masked_fill(batch.items == 0, -torch.inf)
+        penalty = self.luck_penalty * luck.square().sum() / len(self.replayed[2].items)
+        return penalty - scores.log_softmax(dim=1)[:, 0].mean()
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
         shortlists = np.zeros((len(interaction), self.shortlisted), np.int32)
@@ -179,9 +187,6 @@ class CARTrend(SequentialRecommender):
     def score_items(self, interaction: Interaction, items: Tensor) -> Tensor:
         """[B, C] scores of the given articles, with no shortlist."""
         return self._score(interaction, items.cpu().numpy().astype(np.int32), 0)
-
-    def predict(self, interaction: Interaction) -> Tensor:
-        return self.full_sort_predict(interaction).gather(1, interaction[self.ITEM_ID][:, None]).squeeze(1)
 
     def _score(self, interaction: Interaction, items: np.ndarray, shortlisted: int) -> Tensor:
         step, scores = max(1, CANDIDATES_AT_ONCE // items.shape[1]), []

@@ -7,10 +7,10 @@ Algorithms", UMUAI 2018.
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from recbole_newsfb.data.columns import Stream
 from recbole_newsfb.model.indexed import IndexedRecommender, number, span
+from recbole_newsfb.model.stream.compiled import kernel
 from recbole_newsfb.model.stream.index import Asked, Index, add_popularity, after, count_until, decay
 from recbole_newsfb.model.stream.ring import back, click_at, held
 
@@ -32,7 +32,7 @@ class Markov(IndexedRecommender):
         return _scores(*stream, asked, self.time_scale, self.decay_floor, self.popularity_weight)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _scores(
     index: Index, waiting: Stream, cursor: np.ndarray, asked: Asked, scale: float, floor: float, popularity: float
 ) -> np.ndarray:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
 from recbole_newsfb.data.columns import Stream
 from recbole_newsfb.data.times import duration
 from recbole_newsfb.model.counting import CountingRecommender
-from recbole_newsfb.model.stream.counters import Counters, count_next, counters_for, is_due
+from recbole_newsfb.model.stream.compiled import inlined, kernel
+from recbole_newsfb.model.stream.counters import Counters, count_next, is_due
 from recbole_newsfb.model.stream.ring import Ring, click_at
 
 
@@ -41,7 +41,8 @@ class RecentPop(CountingRecommender):
         super().__init__(config, dataset)
         self.window, self.live = duration("window", config["window"]), config["track"] == "live"
         sizes = [len(values) for values in dataset.contexts.values()]
-        self.counters = counters_for(dataset, WindowCounters(self.n_items, sizes, config["click_memory"]))
+        memory = config["click_memory"]
+        self.counters = WindowCounters(self.n_items, sizes, memory, lookback=memory).following(dataset)
 
     def full_sort_predict(self, interaction: Any) -> Tensor:
         counters, times = self.counters, interaction["request_time"].cpu().numpy()
@@ -49,13 +50,13 @@ class RecentPop(CountingRecommender):
         return torch.from_numpy(scores).to(self.device)
 
 
-@njit(inline="always")
+@inlined
 def _forget_oldest(state: Window) -> None:
     state.gone[0] += 1
     state.counts[click_at(state.ring, state.gone[0])["item"]] -= 1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count_until(state: Window, waiting: Stream, cursor: np.ndarray, time: int) -> None:
     ring = state.ring
     while is_due(waiting, cursor, time):
@@ -64,7 +65,7 @@ def _count_until(state: Window, waiting: Stream, cursor: np.ndarray, time: int) 
         state.counts[click_at(ring, count_next(ring, waiting, cursor))["item"]] += 1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _scores(state: Window, waiting: Stream, cursor: np.ndarray, times: np.ndarray, span: int, live: bool) -> np.ndarray:
     ring, scores = state.ring, np.empty((len(times), len(state.counts)), np.float32)
     for row, time in enumerate(times):

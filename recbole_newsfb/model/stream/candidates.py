@@ -3,24 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from recbole_newsfb.model.stream.compiled import inlined, kernel, quick_kernel
+from recbole_newsfb.model.stream.pairs import pair
 from recbole_newsfb.model.stream.ring import back, click_at, held, last_of_reader, packed
-from recbole_newsfb.model.stream.trend import (
-    CATEGORY_AFTER,
-    DAY,
-    HOUR,
-    HOURLY,
-    MINUTE,
-    RECENT,
-    REFRESH,
-    SLOW,
-    SLOWEST,
-    Site,
-    Trends,
-    pair,
-    pair_row,
-)
+from recbole_newsfb.model.stream.trend import HOURLY, RECENT, REFRESH, SLOW, SLOWEST, STEPS, Site, Trends
+from recbole_newsfb.units import DAY, HOUR, MINUTE
 
 # Columns of the evidence: what others who read the request's last article read next, at three half-lives, ...
 NEXT_LIVES = (10.0 * MINUTE, 1.5 * HOUR, 1.0 * DAY)
@@ -54,9 +42,8 @@ class Pool(NamedTuple):
     newer_in_category: np.ndarray  # [places] how many of its category came out after the article
 
 
-@njit(cache=True)
-def new_pool(site: Site) -> Pool:
-    size = len(site.category)
+@kernel
+def new_pool(size: int, categories: int) -> Pool:
     places = min(size, 1 << 15) + 1
     return Pool(
         np.zeros(places, np.int32),
@@ -64,12 +51,12 @@ def new_pool(site: Site) -> Pool:
         np.zeros(size, np.int32),
         np.zeros((places, EVIDENCE), np.float32),
         np.zeros(HISTORY, np.int32),
-        np.zeros(site.category.max() + 1, np.float32),
+        np.zeros(categories, np.float32),
         np.zeros(places, np.float32),
     )
 
 
-@njit(forceinline=True)
+@inlined
 def _place(items: np.ndarray, size: np.ndarray, place_of: np.ndarray, item: int) -> int:
     if not place_of[item]:
         place_of[item], items[size[0]] = size[0], item
@@ -77,7 +64,7 @@ def _place(items: np.ndarray, size: np.ndarray, place_of: np.ndarray, item: int)
     return place_of[item]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@quick_kernel
 def fill_pool(pool: Pool, state: Trends, site: Site, request: Request) -> None:
     items, size, place_of, evidence = pool.items, pool.size, pool.place_of, pool.evidence
     for place in range(size[0]):
@@ -116,7 +103,7 @@ def fill_pool(pool: Pool, state: Trends, site: Site, request: Request) -> None:
         pool.newer_in_category[_place(items, size, place_of, item)] = pool.new_in_category[site.category[item]]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@quick_kernel
 def _follow_neighbours(pool: Pool, state: Trends, request: Request, steps_back: int) -> None:
     """Walk the latest clicks on one of the session's articles, and note what else those sessions read."""
     items, size, place_of, evidence, ring = pool.items, pool.size, pool.place_of, pool.evidence, state.ring
@@ -160,19 +147,19 @@ def _follow_neighbours(pool: Pool, state: Trends, request: Request, steps_back: 
         number = back(ring, number, click["on_item"])
 
 
-@njit(forceinline=True)
+@inlined
 def _vote(evidence: np.ndarray, place: int, column: int, weight: float) -> None:
     evidence[place, column] += weight
     evidence[0, column] += weight
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@quick_kernel
 def shortlist(pool: Pool, state: Trends, site: Site, request: Request, repeats: bool, count: int) -> np.ndarray:
     """The most promising articles of the pool, best first, by a rough mixture of their shares."""
     evidence, counts, pairs, tiny = pool.evidence, state.counts, state.pairs, 1e-30
     stale = max(request.time - click_at(state.ring, state.ring.count[0])["time"], 0) / (6 * HOUR)
     last = request.items[-1] if len(request.items) else 0
-    after = pair_row(CATEGORY_AFTER, site.category[last])
+    left = site.category[last]
     doubts = np.zeros(pool.size[0] - 1, np.float32)
     for place in range(1, pool.size[0]):
         item = pool.items[place]
@@ -187,7 +174,8 @@ def shortlist(pool: Pool, state: Trends, site: Site, request: Request, repeats: 
         share = (share + counts[item, SLOWEST] / (counts[0, SLOWEST] + tiny) * 0.1) / (1 + stale) ** 2
         if pool.newer_in_category[place]:  # the staler the counts, the more it matters what is new
             category = site.category[item]
-            liked = 0.003 + pair(pairs, after, category) / (pairs[after] + tiny) / pool.new_in_category[category]
+            follows = pair(pairs, -left, category) / (state.in_category[left, STEPS] + tiny)
+            liked = 0.003 + follows / pool.new_in_category[category]
             age = (request.time - site.published[item]) / (8 * HOUR)
             share += liked / (1 + age**2) * (0.05 + stale) / (1 + stale)
         barred = evidence[place, IN_SESSION] and not repeats

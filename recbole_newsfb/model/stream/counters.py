@@ -4,9 +4,9 @@ import copy
 from typing import Any, TypeVar
 
 import numpy as np
-from numba import njit
 
-from recbole_newsfb.data.columns import Ragged, Stream
+from recbole_newsfb.data.columns import NEVER, Ragged, Stream
+from recbole_newsfb.model.stream.compiled import inlined, kernel
 from recbole_newsfb.model.stream.ring import Ring, append, packed
 
 C = TypeVar("C", bound="Counters")
@@ -22,8 +22,9 @@ class Counters:
 
     waiting: Stream
 
-    def __init__(self, n_items: int, context_sizes: list[int], capacity: int) -> None:
-        self.n_items, self.context_sizes, self.capacity = n_items, context_sizes, capacity
+    def __init__(self, n_items: int, context_sizes: list[int], capacity: int, lookback: int = NEVER) -> None:
+        """`capacity` is the clicks that the ring holds, and `lookback` how many of the training clicks are counted."""
+        self.n_items, self.context_sizes, self.capacity, self.lookback = n_items, context_sizes, capacity, lookback
         self._empty()
 
     def new_state(self) -> Any:
@@ -40,8 +41,16 @@ class Counters:
         counters._empty()
         return counters
 
+    def following(self: C, dataset: Any, until: int | None = None) -> C:
+        """New counters that have observed a dataset's clicks before a time: by default, its training clicks."""
+        counters = self.emptied()
+        if (known := dataset.known_clicks()) is not None:
+            start = known.time[-self.lookback] if len(known.time) > self.lookback else -NEVER
+            counters.observe(dataset.fold.stream(start, dataset.known_until if until is None else until))
+        return counters
+
     def uncounted(self) -> Stream:
-        return _rows(self.waiting, self.cursor[0])
+        return self.waiting.rows(self.cursor[0], len(self.waiting.time))
 
     def observe(self, clicks: Stream) -> None:
         clicks = Stream(*(np.ascontiguousarray(new, old.dtype) for new, old in zip(clicks, self.waiting, strict=True)))
@@ -51,7 +60,7 @@ class Counters:
             columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
             parts = [Stream._make([*columns[:-2], *Ragged.of(columns[-2], lengths)])]
         clicks = parts[0]
-        if (np.diff(clicks.time) < 0).any():
+        if (clicks.time[1:] < clicks.time[:-1]).any():
             order = np.argsort(clicks.time, kind="stable")
             clicks = Stream._make([*(column[order] for column in clicks[:-2]), *Ragged(*clicks[-2:]).take(order)])
         self.waiting, self.cursor = clicks, np.zeros(1, np.int64)
@@ -64,13 +73,7 @@ class Counters:
         self.waiting = Stream(time, item, session, reader, context, dwell, skipped, np.zeros(1, np.int64))
 
 
-def _rows(clicks: Stream, start: int) -> Stream:
-    first = clicks.skip_offsets[start]
-    columns = (column[start:] for column in clicks[:-2])
-    return Stream._make([*columns, clicks.skipped[first:], clicks.skip_offsets[start:] - first])
-
-
-@njit(inline="always")
+@inlined
 def count_next(ring: Ring, waiting: Stream, cursor: np.ndarray) -> int:
     """Move the first waiting click into the ring, and return its number there."""
     row = cursor[0]
@@ -79,19 +82,12 @@ def count_next(ring: Ring, waiting: Stream, cursor: np.ndarray) -> int:
     return append(ring, waiting.time[row], waiting.item[row], *who, waiting.dwell[row])
 
 
-@njit(inline="always")
+@inlined
 def is_due(waiting: Stream, cursor: np.ndarray, time: int) -> bool:
     return cursor[0] < len(waiting.time) and waiting.time[cursor[0]] < time
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def count_until(ring: Ring, waiting: Stream, cursor: np.ndarray, time: int) -> None:
     while is_due(waiting, cursor, time):
         count_next(ring, waiting, cursor)
-
-
-def counters_for(dataset: Any, counters: C) -> C:
-    """The counters, having observed the dataset's training clicks."""
-    if (clicks := dataset.known_clicks()) is not None:
-        counters.observe(clicks)
-    return counters

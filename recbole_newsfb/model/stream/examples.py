@@ -10,7 +10,7 @@ from tqdm import tqdm
 from recbole_newsfb.data.columns import Ragged
 from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.model.stream.figures import CANDIDATE_FIGURES, REQUEST_FIGURES
+from recbole_newsfb.model.stream.layout import CANDIDATE_FIGURES, REQUEST_FIGURES
 from recbole_newsfb.model.stream.replay import Requests, figures_of
 from recbole_newsfb.model.stream.trend import TrendCounters
 
@@ -32,19 +32,22 @@ def replay_examples(dataset: NewsDataset, counters: TrendCounters, shortlisted: 
     """A sample of the dataset's examples, less those whose target missed the shortlist, and their figures."""
     config, fold = dataset.config, dataset.fold
     random = np.random.default_rng(config["seed"])
-    requests = dataset.requests[random.permutation(len(dataset))[: config["max_examples"]]]
+    counters = counters.following(dataset)
+    begin = counters.waiting.time[:1].min(initial=dataset.known_until)
+    counted = np.flatnonzero(dataset.requests.answered >= begin)
+    requests = dataset.requests[counted[random.permutation(len(counted))[: config["max_examples"]]]]
     known_until = requests.time
     if config["track"] == "frozen":  # as stale as the test will find the counts, but never empty
-        span = np.minimum(fold.period.end - fold.period.cut, (requests.time - fold.clicks.time.min()) * 0.8)
+        span = np.minimum(fold.period.end - fold.period.cut, (requests.time - begin).clip(min=0) * 0.8)
         known_until = requests.time - (random.random(len(requests)) * span).astype(np.int64)
-    counters.observe(dataset.known_clicks())
 
     places, size, kept = 1 + config["rivals"], 0, []
     shapes = [(places,), (places, CANDIDATE_FIGURES), (REQUEST_FIGURES,), (places,), (len(dataset.contexts),)]
     kinds = [torch.int32, torch.float16, torch.float16, torch.float16, torch.int8]
     tables = [torch.empty(len(requests), *shape, dtype=kind) for shape, kind in zip(shapes, kinds, strict=True)]
     parts = np.array_split(np.argsort(known_until, kind="stable"), -(-len(requests) // REQUESTS_AT_ONCE))
-    for rows in tqdm(parts, "Replaying", leave=False, disable=None if config["show_progress"] else True):
+    hidden = None if config["show_progress"] else True
+    for rows in tqdm(parts, "Replaying (a first run compiles for 40 s)", leave=False, disable=hidden):
         some, known = requests[rows], random.random(len(rows)) >= ANONYMOUS_SHARE
         asked = Requests.of(dataset.gather(some), dataset.item_id_list_field)
         asked = asked._replace(

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from recbole_newsfb.data.columns import NEVER, Stream
+from recbole_newsfb.model.stream.compiled import inlined, kernel
 from recbole_newsfb.model.stream.counters import Counters, count_next, is_due
 from recbole_newsfb.model.stream.ring import Ring, back, click_at
 
@@ -54,26 +54,26 @@ class IndexCounters(Counters):
             self.state = self.state._replace(ring=Ring.empty(len(ring.last_on_item), size))
 
 
-@njit(forceinline=True)
+@inlined
 def before(ring: Ring, number: int) -> int:
     """The session's previous click, or 0."""
     return back(ring, number, click_at(ring, number)["before"])
 
 
-@njit(forceinline=True)
+@inlined
 def after(ring: Ring, number: int) -> int:
     """The session's next click, or 0."""
     link = click_at(ring, number)["after"]
     return number + link if link else 0
 
 
-@njit(forceinline=True)
+@inlined
 def decay(age: int, scale: float, floor: float) -> float:
     """exp(-age / scale), down to a floor, so that old clicks still count where there are no others."""
     return max(np.exp(-age / scale), floor)
 
 
-@njit(cache=True)
+@kernel
 def _tally(index: Index, number: int, change: int) -> None:
     """Count a click that has joined its session's end (1), or is about to leave its start (-1)."""
     ring = index.ring
@@ -89,7 +89,7 @@ def _tally(index: Index, number: int, change: int) -> None:
         index.all_sessions[0] += change
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def count_until(index: Index, waiting: Stream, cursor: np.ndarray, time: int) -> None:
     ring = index.ring
     while is_due(waiting, cursor, time):
@@ -111,7 +111,7 @@ def count_until(index: Index, waiting: Stream, cursor: np.ndarray, time: int) ->
         index.all_recent[0] += 2.0**doublings
 
 
-@njit(cache=True)
+@kernel
 def add_popularity(index: Index, scores: np.ndarray, weight: float) -> None:
     """Add to one request's scores each article's popularity (about 1 in all), times `weight` of the best score."""
     if weight and index.all_sessions[0]:

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from recbole_newsfb.data.columns import NEVER, Stream
+from recbole_newsfb.model.stream.compiled import kernel
 from recbole_newsfb.model.stream.index import Asked, Index, add_popularity, after, before, count_until, decay
 from recbole_newsfb.model.stream.ring import Ring, back, click_at, held
 
@@ -28,7 +28,7 @@ class Rules(NamedTuple):
 NEIGHBOUR = np.dtype([("last", "i8"), ("step", "i8"), ("vote", "f8")])  # step: of its last shared click
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def neighbour_scores(
     index: Index,
     waiting: Stream,
@@ -69,7 +69,7 @@ def neighbour_scores(
     return scores
 
 
-@njit(cache=True)
+@kernel
 def _compare(
     index: Index,
     items: np.ndarray,
@@ -125,7 +125,7 @@ def _compare(
     return found[:count], similarity[:count]
 
 
-@njit(cache=True)
+@kernel
 def _vote(
     ring: Ring,
     found: np.ndarray,
@@ -152,7 +152,7 @@ def _vote(
             number = before(ring, number)
 
 
-@njit(cache=True)
+@kernel
 def _weigh_by_rarity(index: Index, rules: Rules, scores: np.ndarray) -> None:
     sessions, everyone = index.sessions, index.all_sessions[0]
     for item in range(len(scores)):

@@ -3,11 +3,12 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from recbole_newsfb.data.columns import Stream
 from recbole_newsfb.model.stream.candidates import Request, fill_pool, new_pool, shortlist
-from recbole_newsfb.model.stream.figures import CANDIDATE_FIGURES, REQUEST_FIGURES, write_figures
+from recbole_newsfb.model.stream.compiled import kernel
+from recbole_newsfb.model.stream.figures import write_figures
+from recbole_newsfb.model.stream.layout import CANDIDATE_FIGURES, REQUEST_FIGURES
 from recbole_newsfb.model.stream.trend import Site, TrendCounters, Trends, count_until
 
 
@@ -52,7 +53,7 @@ def figures_of(
     return figures
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _replay(
     state: Trends,
     site: Site,
@@ -64,7 +65,7 @@ def _replay(
     repeats: bool,
     chances: np.ndarray,
 ) -> None:
-    pool = new_pool(site)
+    pool = new_pool(len(site.category), len(state.in_category))
     for row, time in enumerate(requests.time):
         count_until(state, site, waiting, cursor, requests.known_until[row])
         session = requests.items[row]
@@ -81,7 +82,7 @@ def _replay(
         write_figures(pool, state, site, request, items, out.of_candidates[row], out.of_request[row])
 
 
-@njit(cache=True)
+@kernel
 def _sample(best: np.ndarray, items: np.ndarray, stands_for: np.ndarray, chance: float) -> None:
     """The best few rivals, then one from each of a series of ever wider bands."""
     rivals = best[best != items[0]]

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from recbole_newsfb.model.stream.compiled import inlined, kernel
 
 # Clicks are numbered from 1 as they arrive, and 0 is "none". A link is the distance to the other click.
 CLICK = np.dtype(
@@ -39,24 +40,24 @@ class Ring(NamedTuple):
         return cls(np.zeros(capacity, CLICK), *(np.zeros(size, np.int64) for size in sizes))
 
 
-@njit(forceinline=True)
+@inlined
 def click_at(ring: Ring, number: int) -> np.void:
     return ring.clicks[number & (len(ring.clicks) - 1)]
 
 
-@njit(forceinline=True)
+@inlined
 def held(ring: Ring, number: int) -> int:
     """The number, or 0 if that click has been overwritten."""
     return number if number > ring.count[0] - len(ring.clicks) else 0
 
 
-@njit(forceinline=True)
+@inlined
 def back(ring: Ring, number: int, link: int) -> int:
     """The click that a backward link leads to, or 0."""
     return held(ring, number - link) if link else 0
 
 
-@njit(forceinline=True)
+@inlined
 def last_of_session(ring: Ring, key: int) -> int:
     number = held(ring, ring.session_buckets[key & (len(ring.session_buckets) - 1)])
     while number and click_at(ring, number)["session"] != key:
@@ -64,7 +65,7 @@ def last_of_session(ring: Ring, key: int) -> int:
     return number
 
 
-@njit(forceinline=True)
+@inlined
 def last_of_reader(ring: Ring, key: int) -> int:
     number = held(ring, ring.reader_buckets[key & (len(ring.reader_buckets) - 1)]) if key else 0
     while number and click_at(ring, number)["reader"] != key:
@@ -72,7 +73,7 @@ def last_of_reader(ring: Ring, key: int) -> int:
     return number
 
 
-@njit(forceinline=True)
+@inlined
 def packed(context: np.ndarray) -> int:
     bits = 0
     for field in range(len(context)):
@@ -80,12 +81,12 @@ def packed(context: np.ndarray) -> int:
     return bits
 
 
-@njit(forceinline=True)
+@inlined
 def _link(ring: Ring, number: int, earlier: int) -> int:
     return number - earlier if earlier and held(ring, earlier) else 0
 
 
-@njit(cache=True)
+@kernel
 def append(ring: Ring, time: int, item: int, session: int, reader: int, context: int, dwell: float) -> int:
     """Add a click, and return its number."""
     number = ring.count[0] = ring.count[0] + 1
