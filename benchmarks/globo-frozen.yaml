@@ -11,7 +11,7 @@ models:
   - Markov: &untuned {search: {}}
   - CBCF: *untuned
   - STAN: *untuned
-  - GRU4Rec: &grid {search: {learning_rate: [0.001, 0.003, 0.01], embedding_size: [32, 64]}}
+  - GRU4Rec: &grid {search: {learning_rate: [0.003, 0.01, 0.03], embedding_size: [16, 32]}}
   - STAMP: *grid
   - SASRec: {<<: *untuned, learning_rate: 0.003}
   - SRGNN: {<<: *untuned, learning_rate: 0.003}

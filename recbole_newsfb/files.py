@@ -74,16 +74,21 @@ def _scratch(path: Path) -> Iterator[Path]:
     if not os.access(path.parent, os.W_OK):  # or the system's message would name the temporary file
         raise PermissionError(f"cannot write to {path.parent}. Choose another place.")
     prefix = f".{path.name}.{socket.gethostname()}."
+    scratch = path.with_name(f"{prefix}{os.getpid()}.{uuid4().hex[:8]}.tmp{path.suffix}")
+    _tidy(path, prefix)
+    try:
+        yield scratch
+    finally:
+        _remove(scratch)
+    _tidy(path, prefix)
+
+
+def _tidy(path: Path, prefix: str) -> None:
     if path.exists():  # otherwise a leftover may be the only copy of the earlier result
         for sibling in path.parent.iterdir():
             owner = re.match(re.escape(prefix) + r"(\d+)\.[0-9a-f]{8}\.tmp", sibling.name)
             if owner and not psutil.pid_exists(int(owner[1])):
                 _remove(sibling)
-    scratch = path.with_name(f"{prefix}{os.getpid()}.{uuid4().hex[:8]}.tmp{path.suffix}")
-    try:
-        yield scratch
-    finally:
-        _remove(scratch)
 
 
 def _flush(file: Path) -> None:

@@ -9,7 +9,6 @@ import sys
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -71,9 +70,8 @@ class Run:
         return f"{self.name}-{CODE}"
 
     def execute(self) -> Record:
-        with TemporaryDirectory() as scratch:  # RecBole makes checkpoint_dir even if it saves nothing
-            settings = {"show_progress": sys.stderr.isatty(), **self.settings, "checkpoint_dir": scratch}
-            record = self._validate(settings) if self.trial else self._test(settings)
+        settings = {"show_progress": sys.stderr.isatty(), **self.settings}
+        record = self._validate(settings) if self.trial else self._test(settings)
         if Run(self.model, self.dataset, self.settings, self.trial).key != self.key:
             raise InputError("The data, or the model's code or defaults, changed during the run. Run it again.")
         return record

@@ -21,6 +21,7 @@ common settings:
 """
 
 import argparse
+import logging
 import sys
 from unittest.mock import patch
 
@@ -79,6 +80,7 @@ def _run(args: argparse.Namespace, settings: dict[str, str]) -> None:
     given = {key: value for path in files or [] for key, value in read_settings(path).items()}
     check_early(args.model, args.dataset, given | settings)
     install()
+    logging.raiseExceptions = False  # or a full disk prints a traceback for each line of the log
     from recbole.config import Config
     from recbole.quick_start import run
     from torch.multiprocessing import ProcessRaisedException

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from recbole_newsfb.convert.events import as_lists
 from recbole_newsfb.errors import InputError
 
+CODED = pa.dictionary(pa.int32(), pa.string())  # strings that repeat
 _UNKNOWN = pa.array(["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"])
 
 
@@ -72,7 +73,8 @@ def parse_ids(values: pa.Array, typed: bool = False) -> pa.DictionaryArray:
         values = blank(values, pc.is_nan(values))
         refuse(values, pc.greater(pc.abs(values), 2.0**53), "has lost digits. Store ids as text.")
         values = cast(values, pa.int64(), "is not an id. Store ids as text or whole numbers.")
-    coded = cast(values, pa.large_string(), "is not UTF-8 text.").dictionary_encode()
+    text = values if values.type == CODED else cast(values, pa.large_string(), "is not UTF-8 text.")
+    coded = text.dictionary_encode()
     ids = written = coded.dictionary.cast(pa.string())
     if typed and not (trimmed := pc.utf8_trim_whitespace(ids)).equals(ids):
         ids = pc.if_else(pc.or_(pc.is_in(trimmed, ids), pc.equal(trimmed, "")), trimmed, ids)

@@ -12,6 +12,7 @@ from recbole_newsfb.convert.log import Log
 from recbole_newsfb.convert.options import Options
 from recbole_newsfb.convert.sessions import Sessions, changes, in_order, select, session_starts
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.limits import MAX_SESSION
 
 NEVER = np.iinfo(np.int64).max
 
@@ -42,6 +43,9 @@ def clean(events: Events, log: Log, options: Options, repeats: bool) -> Sessions
         _drop_unlisted(events, log)
     if not repeats:
         _drop_repeats(events, log)
+    sessions_of = events.clicks["session"].to_numpy()
+    endless = np.bincount(sessions_of)[sessions_of] > MAX_SESSION
+    events.clicks = _drop(events.clicks, endless, "over_long_session", log.dropped)
     _settle_publish_times(events, log)
 
     first = changes(events.clicks["session"])
@@ -111,7 +115,9 @@ def _drop_repeats(events: Events, log: Log) -> None:
         clicks["dwell"] = once.groupby(runs).transform("sum", min_count=1)
     events.clicks = clicks = _drop(clicks, ~fresh, "reload", log.dropped)
     if not log.keep_rereads:
-        again = _pairs(clicks, "session").duplicated().to_numpy()
+        pairs = _pairs(clicks, "session").to_numpy()
+        order, again = np.argsort(pairs, kind="stable"), np.empty(len(pairs), bool)  # nearly sorted, and so quick
+        again[order] = ~changes(pairs[order])
         events.clicks = _drop(clicks, again, "reread", log.dropped)
 
 

@@ -143,7 +143,7 @@ def read_vectors(inputs: Inputs, path: Path, table_ids: pa.Array | None) -> Vect
 
 
 def _matrix(member: Member, table_ids: pa.Array | None) -> tuple[pa.Array, np.ndarray]:
-    data, label = member.stream.read(), str(member.path)
+    data, label = member.whole(), str(member.path)
     if member.path.suffix.lower() == ".parquet":
         with open_parquet(data, label) as file:
             table = file.read()

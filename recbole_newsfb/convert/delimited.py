@@ -12,9 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from recbole_newsfb.convert.cells import CODED
+from recbole_newsfb.convert.layout import CONTEXT
 from recbole_newsfb.errors import InputError
 
 _TEXT = pa.large_string()
+_REPEATED = ("article_id", "session_id", "reader_id", *CONTEXT)  # each distinct value is held once
 _BATCH = 20_000
 
 
@@ -36,13 +39,16 @@ class Body:
         if self.data.find(b'"', self.offset) >= 0:
             return None
         names = [str(place) for place in range(len(self.header))]
-        types = {names[place]: _TEXT for place in self.places.values()}
+        repeated = () if self.padded else _REPEATED
+        types = {names[place]: CODED if name in repeated else _TEXT for name, place in self.places.items()}
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(pa.py_buffer(self.data)[self.offset :]),
                 pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
                 pyarrow.csv.ParseOptions(delimiter=self.mark, ignore_empty_lines=False),
-                pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types)),
+                pyarrow.csv.ConvertOptions(
+                    column_types=types, include_columns=list(types), null_values=[""], strings_can_be_null=True
+                ),
             )
         except pa.ArrowInvalid:
             return None
@@ -51,7 +57,9 @@ class Body:
             columns[name], table = table[names[place]].combine_chunks(), table.drop_columns(names[place])
         for column in columns.values():
             if not filled.all():
-                filled |= pc.match_substring_regex(column, r"\S").to_numpy(zero_copy_only=False)
+                coded = column.dictionary_encode()
+                inked = pc.match_substring_regex(coded.dictionary, r"\S").take(coded.indices)
+                filled |= inked.fill_null(False).to_numpy(zero_copy_only=False)
         if not filled.all():
             columns = {name: column.filter(filled) for name, column in columns.items()}
         return columns, np.flatnonzero(filled) + self.line

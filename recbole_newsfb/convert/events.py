@@ -10,10 +10,9 @@ import pyarrow.compute as pc
 
 from recbole_newsfb.convert.layout import CONTEXT
 from recbole_newsfb.convert.log import Log
-from recbole_newsfb.errors import InputError
+from recbole_newsfb.limits import MAX_ARTICLES, MAX_LIST, MAX_SHOWN, check_size
 
 UNKNOWN = -1
-MAX_ROWS = 2**31 - 1  # codes and list offsets are 32-bit
 _IDS = ("article_id", "session_id", "reader_id", *CONTEXT)
 
 
@@ -51,7 +50,8 @@ def encode(log: Log) -> Events:
     impressions = tables["impressions"]
     if impressions:
         lengths = pc.list_value_length(impressions["shown"]).to_numpy()
-        check_size(int(lengths.sum()), "shown articles")
+        check_size(int(lengths.sum()), MAX_SHOWN, "shown articles")
+        check_size(lengths.max(initial=0), MAX_LIST, "articles in one shown list", "Keep those that the reader saw.")
         impressions["article_id"] = pc.list_flatten(impressions.pop("shown"))
 
     names = {}
@@ -62,6 +62,7 @@ def encode(log: Log) -> Events:
             for table, ranks in zip(having, codes, strict=True):
                 table[column] = ranks
 
+    check_size(len(names["article_id"]), MAX_ARTICLES, "articles", "Check that the column holds articles' ids.")
     lists = None
     if impressions:
         shown = as_lists(impressions.pop("article_id"), lengths)
@@ -79,15 +80,10 @@ def encode(log: Log) -> Events:
     return Events(names, **frames, lists=lists, articles=pa.table(details), listed=row != UNKNOWN)
 
 
-def check_size(count: int, what: str) -> None:
-    if count > MAX_ROWS:
-        raise InputError(f"{count:,} {what} are over the limit of {MAX_ROWS:,}. Convert a shorter period.")
-
-
 def as_lists(values: pa.Array | np.ndarray, lengths: np.ndarray, known: np.ndarray | None = None) -> pa.Array:
     """Cut `values` into consecutive lists, which are null where not `known`."""
     offsets = np.append(0, np.cumsum(lengths))
-    check_size(int(offsets[-1]), "shown articles")
+    check_size(int(offsets[-1]), MAX_SHOWN, "shown articles")
     mask = None if known is None else pa.array(~known)
     return pa.ListArray.from_arrays(offsets.astype(np.int32), values, mask=mask)
 

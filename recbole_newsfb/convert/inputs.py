@@ -20,8 +20,10 @@ from typing import IO, Any
 from tqdm import tqdm
 
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.limits import check_memory
 
 BLOCK = 1 << 24
+COPIES = 2.5  # memory for each byte of a file that is read whole, at the least
 _TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile, tarfile.TarError)
 
@@ -36,6 +38,16 @@ class Member:
     name: str  # as the reader's chooser gave it
     path: PurePosixPath  # for messages
     stream: IO[bytes]
+    size: int  # bytes, unpacked; 0 is unknown
+
+    def whole(self) -> bytes:
+        data, known = io.BytesIO(), self.size
+        while block := self.stream.read(BLOCK):
+            known = max(known, data.tell() + len(block))
+            if known > BLOCK:
+                check_memory(COPIES * known - data.tell(), f"Reading {self.path}", "Split it into several files.")
+            data.write(block)
+        return data.getvalue()
 
 
 class Inputs:
@@ -55,10 +67,10 @@ class Inputs:
         parsed = {}
         with tqdm(desc="reading", unit="B", unit_scale=True, leave=False, disable=None, delay=1) as progress:
 
-            def take(path: PurePosixPath, stream: IO[bytes]) -> None:
+            def take(path: PurePosixPath, stream: IO[bytes], size: int) -> None:
                 name, tap = choose(path) or "", _Tap(stream, progress)
                 if name not in self._seen:
-                    parsed[name] = parse(Member(name, path, io.BufferedReader(tap, 1 << 20)))
+                    parsed[name] = parse(Member(name, path, io.BufferedReader(tap, 1 << 20), size))
                 while tap.read(1 << 20):
                     pass
                 first, digest = self._seen.setdefault(name, (path, tap.hash.hexdigest()))
@@ -85,17 +97,17 @@ def located(path: Path) -> PurePosixPath:
 @dataclass
 class _Walk:
     choose: Chooser
-    take: Callable[[PurePosixPath, IO[bytes]], None]
+    take: Callable[[PurePosixPath, IO[bytes], int], None]
 
     def disk(self, file: Path, path: PurePosixPath) -> None:
         if not file.is_dir():
-            self.entry(path, lambda: file.open("rb"))
+            self.entry(path, lambda: file.open("rb"), file.stat().st_size if file.exists() else 0)
             return
         for child in sorted(file.iterdir()):
             if not child.name.startswith("."):
                 self.disk(child, path / child.name)
 
-    def entry(self, path: PurePosixPath, open_it: Callable[[], Any]) -> None:
+    def entry(self, path: PurePosixPath, open_it: Callable[[], Any], size: int = 0) -> None:
         name = path.name.lower()
         if name.startswith("._") or "__MACOSX" in path.parts:
             return
@@ -106,12 +118,12 @@ class _Walk:
                     with _intact(path, OSError):
                         archive.open(info).close()  # checks the name: a damaged one would hide its file
                     if not info.is_dir():
-                        self.entry(path / info.filename.lstrip("/"), partial(archive.open, info))
+                        self.entry(path / info.filename.lstrip("/"), partial(archive.open, info), info.file_size)
         elif name.endswith(_TARS):
             with _intact(path), open_it() as stream, tarfile.open(fileobj=stream) as tar:
                 for member in tar:
                     if member.isfile():
-                        self.entry(path / member.name.lstrip("/"), partial(tar.extractfile, member))
+                        self.entry(path / member.name.lstrip("/"), partial(tar.extractfile, member), member.size)
                 while tar.fileobj.read(BLOCK):  # the checksum comes last
                     pass
         elif name.endswith(".7z"):
@@ -122,7 +134,7 @@ class _Walk:
                     self.entry(path.with_suffix(""), partial(gzip.open, stream))
         elif self.choose(path):
             with open_it() as stream:
-                self.take(path, stream)
+                self.take(path, stream, size)
 
     def seven_zip(self, path: PurePosixPath, open_it: Callable[[], Any]) -> None:
         """py7zr cannot stream, so the wanted files pass through a temporary folder."""

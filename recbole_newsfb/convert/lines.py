@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 from recbole_newsfb.convert.cells import first_failure
 from recbole_newsfb.convert.inputs import BLOCK, Member
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.limits import MAX_CLICKS, check_size
 
 T = TypeVar("T")
-CODED = pa.dictionary(pa.int32(), pa.string())  # strings that repeat
 BOM = b"\xef\xbb\xbf"
 _SPLITS = {"train": "train", "dev": "valid", "valid": "valid", "test": "test"}
 
@@ -35,6 +35,7 @@ def parse_blocks(member: Member, parse: Callable[[bytes], T], expected: str, lin
                 "Mend or delete the line, or download the file again."
             ) from None
         line += block.count(b"\n")
+        check_size(line, MAX_CLICKS, f"lines in {member.path}")
 
 
 def _first_bad_line(lines: list[bytes], parse: Callable[[bytes], object], error: Exception) -> tuple[int, str]:

@@ -15,7 +15,7 @@ from recbole_newsfb.convert import layout
 from recbole_newsfb.convert.clean import clean
 from recbole_newsfb.convert.configs import dataset_config
 from recbole_newsfb.convert.content import content_of, read_vectors, text_method
-from recbole_newsfb.convert.events import check_size, encode
+from recbole_newsfb.convert.events import encode
 from recbole_newsfb.convert.inputs import Inputs
 from recbole_newsfb.convert.log import Log
 from recbole_newsfb.convert.options import SOURCES, Options
@@ -23,6 +23,7 @@ from recbole_newsfb.convert.sessions import changes
 from recbole_newsfb.convert.write import Writer
 from recbole_newsfb.errors import InputError, check_exists
 from recbole_newsfb.files import whole_folder
+from recbole_newsfb.limits import MAX_CLICKS, check_size
 
 
 def convert(source: str, paths: list[Path], folder: Path, options: Options | None = None) -> dict[str, Any]:
@@ -47,7 +48,7 @@ def write_dataset(log: Log, source: str, folder: Path, name: str, options: Optio
     """Sessionise `log`, which is used up, into an empty folder. Returns the manifest."""
     config = dataset_config(source) | log.config
     config["repeats"] |= options.keep_repeats
-    check_size(len(log.clicks), "clicks")
+    check_size(len(log.clicks), MAX_CLICKS, "clicks")
     events = encode(log)
     sessions = clean(events, log, options, config["repeats"])
     if not len(events.clicks):

@@ -104,6 +104,8 @@ def from_bytes(data: bytes, wanted: Wanted, label: str) -> Sheet:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{label}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
+    if re.match(rb"\s*(#|//).*\s+\{\s*\"", data):
+        raise InputError(f"{label} starts with a comment, which JSON Lines does not allow. Delete that line.")
     if re.match(rb"\s*\[\s*\{", data):
         raise InputError(f"{label} is one JSON array. Save it as JSON Lines, one object a line.")
     return (_json_lines if re.match(rb"\s*\{", data) else _delimited)(data, wanted, label)
@@ -179,6 +181,7 @@ def _delimited(data: bytes, wanted: Wanted, label: str) -> Sheet:
             with sheet.locating(name):
                 swallowed = pc.match_substring_regex(column, whole_row)
                 refuse(column, swallowed, "seems to have swallowed the next row. Close its quote.")
-        column = pc.utf8_trim_whitespace(column) if padded else column
-        columns[name] = blank(column, pc.equal(column, ""))
+        if padded or not quick:
+            column = pc.utf8_trim_whitespace(column) if padded else column
+            columns[name] = blank(column, pc.equal(column, ""))
     return sheet

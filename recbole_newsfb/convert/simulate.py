@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recbole_newsfb.convert.events import as_lists, check_size
+from recbole_newsfb.convert.events import as_lists
 from recbole_newsfb.convert.log import Log
 from recbole_newsfb.convert.options import Options
 from recbole_newsfb.convert.pipeline import write_dataset
 from recbole_newsfb.files import whole_folder
+from recbole_newsfb.limits import MAX_CLICKS, MAX_SHOWN, check_size
 from recbole_newsfb.units import DAY, HOUR
 
 START = 1_709_510_400_000  # Monday 4 March 2024, UTC
@@ -59,10 +60,11 @@ def write_demo(
 
 def simulate(seed: int, sessions: int, articles: int, days: int, length: float, shown: int, readers: int) -> Log:
     """Readers favour two topics, stay on a topic after a long read and leave it after a short one."""
+    check_size(int(sessions * length), MAX_CLICKS, "clicks", "Ask for fewer.")
+    check_size(int(sessions * length * shown), MAX_SHOWN, "shown articles", "Ask for fewer.")
     rng = np.random.default_rng(seed)
     site = _Site(rng, articles, days)
     lengths = np.append(2 + rng.poisson(max(length - 2, 0), sessions), np.ones(sessions // 10, int))
-    check_size(int(lengths.sum()) * max(shown, 1), "clicks or shown articles")
     reader = (readers * rng.random(len(lengths)) ** 1.5).astype(np.int32)
     tastes = rng.integers(site.topics, size=(readers, 2), dtype=np.int8)[reader]
     hour = rng.beta(2.2, 1.8, len(lengths))  # few read at night

@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_newsfb.convert import cells
+from recbole_newsfb.convert.cells import CODED
 from recbole_newsfb.convert.inputs import Inputs
 from recbole_newsfb.convert.layout import CONTEXT
-from recbole_newsfb.convert.lines import CODED
 from recbole_newsfb.convert.options import Options
 from recbole_newsfb.convert.sheets import Sheet, Wanted, from_bytes, from_frame
 from recbole_newsfb.convert.times import parse_times
@@ -73,7 +73,7 @@ def read_sheet(inputs: Inputs, path: Path, wanted: Wanted) -> Sheet:
     """The one table at `path`, which may be compressed."""
     sheets = inputs.read(
         lambda file: file.name,
-        lambda member: from_bytes(member.stream.read(), wanted, str(member.path)),
+        lambda member: from_bytes(member.whole(), wanted, str(member.path)),
         [path],
     )
     if len(sheets) != 1:

@@ -99,7 +99,7 @@ class Writer:
         schema = table.schema.insert(4, pa.field("shown", pa.list_(pa.int32())))
         schema = schema.insert(5, pa.field("clicked", pa.list_(pa.bool_())))
         lists = lists.combine_chunks()
-        with pq.ParquetWriter(self.folder / layout.IMPRESSIONS, schema) as file:
+        with pq.ParquetWriter(self.folder / layout.IMPRESSIONS, schema, write_page_checksum=True) as file:
             for start in tqdm(range(0, len(rows), _BATCH), "writing", leave=False, disable=None, delay=1):
                 part = lists.take(order[start : start + _BATCH])
                 shown = self.item_row[pc.list_flatten(part["shown"]).to_numpy()]
@@ -117,7 +117,7 @@ class Writer:
                 "timestamp": self._seconds(rows),
                 "dwell": pa.array(rows["dwell"], pa.float32()),
             }
-            pq.write_table(pa.table(columns), self.folder / layout.HISTORY)
+            pq.write_table(pa.table(columns), self.folder / layout.HISTORY, write_page_checksum=True)
 
     def _feedback(self) -> None:
         rows = self.events.feedback
@@ -128,7 +128,7 @@ class Writer:
                 "timestamp": self._seconds(rows),
                 "liked": pa.array(rows["liked"]),
             }
-            pq.write_table(pa.table(columns), self.folder / layout.FEEDBACK)
+            pq.write_table(pa.table(columns), self.folder / layout.FEEDBACK, write_page_checksum=True)
 
     def _atomic(self, suffix: str, types: dict[str, str], batches: Iterator[dict[str, pa.Array]]) -> None:
         with (self.folder / f"{self.name}.{suffix}").open("wb") as file:

@@ -17,8 +17,10 @@ from recbole_newsfb.convert.tokens import unescape
 from recbole_newsfb.data.columns import CONTEXT_FIELDS, NEVER, Clicks, Marks, Ragged, Visits
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.files import digest
+from recbole_newsfb.limits import MAX_SESSION, check_memory, check_size
 
 DATA_SUFFIXES = {".inter", ".item", ".parquet", ".npy", ".json", ".user", ".kg", ".link"}
+FARTHEST = 5e10  # seconds from the origin, some 1,600 years; milliseconds since 1970 are far more
 TEXT_COLUMNS = ("category", "subcategory", "title")
 
 
@@ -80,6 +82,8 @@ class Log:
         steps = np.diff(clicks.session)
         if (steps < 0).any() or ((steps == 0) & (np.diff(clicks.time) < 0)).any():
             clicks = clicks[np.lexsort((clicks.time, clicks.session))]
+        longest = np.bincount(clicks.session).max()
+        check_size(longest, MAX_SESSION, f"clicks of one session in {self._path('inter')}", "Cut it, or remove it.")
         self.clicks = clicks
         self.articles = self._articles(items, listing)
 
@@ -155,6 +159,8 @@ class Log:
 
     def _times(self, table: pa.Table, name: str) -> np.ndarray:
         seconds = self._floats(table, name, np.nan)
+        if (wrong := np.abs(seconds) > FARTHEST).any():
+            raise InputError(f"{self.folder}: {name} {seconds[wrong][0]:g} is not a time. Give seconds.")
         times = np.rint(np.nan_to_num(seconds) * 1000).astype(np.int64)
         times += 1000 * self.manifest.get("time_origin", 0)
         times[np.isnan(seconds)] = NEVER
@@ -172,8 +178,8 @@ class Log:
     def _parquet(self, name: str) -> pa.Table | None:
         path = self.folder / f"{name}.parquet"
         try:
-            return pq.read_table(path) if path.exists() else None
-        except pa.ArrowInvalid:
+            return pq.read_table(path, page_checksum_verification=True) if path.exists() else None
+        except (pa.ArrowException, OSError, UnicodeDecodeError):
             raise InputError(f"{path} is damaged. Convert the dataset again.") from None
 
     def _atomic(self, suffix: str, ids: list[str], texts: Any, numbers: list[str], *times: str) -> pa.Table | None:
@@ -181,9 +187,11 @@ class Log:
         path = self._path(suffix)
         if not path.exists():
             return None
-        with path.open(encoding="utf-8-sig") as file:
+        check_memory(2 * path.stat().st_size, f"Loading {path}", "Convert a shorter period.")
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
             header = [field.split(":")[0] for field in file.readline().rstrip("\n").split("\t")]
-        for name in [*ids, *times]:
+        promised = [name for name in ("category", "title") if name in texts and self.signal(name) != "absent"]
+        for name in [*ids, *times, *promised]:
             if name not in header:
                 raise InputError(f"{path}, line 1: no column '{name}'. Convert the dataset again.")
         types = dict.fromkeys([*ids, *texts], pa.string()) | dict.fromkeys([*numbers, *times], pa.float64())

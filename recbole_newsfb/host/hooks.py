@@ -10,8 +10,9 @@ from collections.abc import Callable
 from functools import cache, partial
 from time import perf_counter
 from typing import Any
-from unittest.mock import MagicMock
+from unittest.mock import MagicMock, patch
 
+import psutil
 import recbole.data.utils
 import recbole.quick_start
 import recbole.trainer.trainer
@@ -34,6 +35,7 @@ from recbole_newsfb.trainer.results import RecordingTrainer
 
 def install() -> None:
     quick_start: Any = sys.modules["recbole.quick_start.quick_start"]
+    psutil.cpu_percent()  # the next call gives the load since this one
     Dataset.__new__ = _new_dataset
     Trainer.__new__ = _new_trainer
     quick_start.run_recboles = recbole.quick_start.run_recboles = run_process
@@ -60,6 +62,12 @@ def install() -> None:
         """Counting copies the model and calls `predict`, which some of RecBole's own models refuse."""
         skip = isinstance(dataset, NewsDataset) or type(model).__name__.endswith("CPR")
         return "not counted" if skip else original(model, dataset, *rest)
+
+    @around(quick_start, "get_environment")
+    def get_environment(original: Callable, config: Config) -> Any:
+        """It would sleep for a second, to see how busy the processor is."""
+        with patch.object(psutil, "cpu_percent", return_value=psutil.cpu_percent()):
+            return original(config)
 
     @around(AbstractRecommender, "other_parameter")
     def other_parameter(original: Callable, model: Any) -> dict:

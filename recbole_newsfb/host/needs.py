@@ -4,12 +4,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import psutil
 from recbole.utils import ModelType
 
 from recbole_newsfb.data.dataset import ITEM_TOKENS, NewsDataset
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.settings import read_settings
+from recbole_newsfb.limits import check_memory
 
 TABLE = read_settings(Path(__file__).with_name("zoo.yaml"))
 FAMILIES_LACK = {ModelType.KNOWLEDGE: "a knowledge graph", ModelType.DECISIONTREE: "a table of labelled rows"}
@@ -59,9 +59,5 @@ def fit_to_dataset(config: Any, dataset: NewsDataset) -> None:
             config[key] = present if isinstance(config[key], list) else "category"
         elif not set(config[key] if isinstance(config[key], list) else [config[key]]) <= set(present):
             raise InputError(f"{key} cannot be {config[key]!r}. Choose from: {', '.join(present)}.")
-    size = needs.cell_bytes * dataset.item_num * dataset.item_num
-    if size > (free := psutil.virtual_memory().available):
-        raise InputError(
-            f"{name} needs about {size / 1e9:,.0f} GB for {dataset.item_num - 1:,} articles, and {free / 1e9:,.0f} GB "
-            "are free. Use --candidates=clicked with a shorter train_period, or another model."
-        )
+    remedy = "Use --candidates=clicked with a shorter train_period, or another model."
+    check_memory(needs.cell_bytes * dataset.item_num**2, f"With {dataset.item_num - 1:,} articles, {name}", remedy)

@@ -1,6 +1,7 @@
 """One quiet run, for programs that make many."""
 
 import sys
+from tempfile import gettempdir
 from typing import Any
 from unittest.mock import patch
 
@@ -12,8 +13,10 @@ def configure(model: Any, dataset: str, settings: dict[str, Any]) -> Any:
     install()
     from recbole.config import Config
 
+    # RecBole makes checkpoint_dir even if it saves nothing.
+    quiet = {"log_tensorboard": False, "show_progress": False, "checkpoint_dir": gettempdir()}
     with patch.object(sys, "argv", sys.argv[:1]):
-        return Config(model, dataset, config_dict={"log_tensorboard": False, "show_progress": False, **settings})
+        return Config(model, dataset, config_dict=quiet | settings)
 
 
 def prepare(config: Any) -> tuple[Any, Any, Any, Any]:

@@ -11,6 +11,7 @@ from recbole_newsfb.errors import InputError, suggest
 from recbole_newsfb.host.datasets import find_dataset
 from recbole_newsfb.host.names import KEY_IN_CODE, THEIR_PROPERTIES, model_names, shipped_keys, unknown_model
 from recbole_newsfb.host.settings import DEFAULTS, parse_value, read_settings
+from recbole_newsfb.limits import MAX_TOPK
 
 
 def check_early(model: str | None, dataset: str | None, given: dict[str, Any]) -> None:
@@ -61,8 +62,8 @@ def check_values(settings: dict[str, Any], defaults: dict[str, Any]) -> None:
                 raise InputError(f"{key} cannot be {value!r}. Give a {kind} {span}.")
     topk = settings.get("topk", 1)
     topk = topk if isinstance(topk, list | tuple) else [topk]
-    if not topk or not all(isinstance(k, int) and k > 0 for k in topk):
-        raise InputError(f"topk cannot be {settings['topk']!r}. Give whole numbers, as in 20 or [10,20].")
+    if not topk or not all(isinstance(k, int) and 0 < k <= MAX_TOPK for k in topk):
+        raise InputError(f"topk cannot be {settings['topk']!r}. Give numbers up to {MAX_TOPK:,}, as in 20 or [10,20].")
     for key in ("result_file", "export_dir", "prediction_file", "checkpoint_dir"):
         _check_writable(key, settings.get(key))
 

@@ -20,6 +20,8 @@ from recbole_newsfb.evaluator.outcome import Outcome
 from recbole_newsfb.evaluator.ranking import Ranking, rank_cases
 from recbole_newsfb.trainer import ranks
 
+LEAST_PASSES = 3  # one pass over a few hours is too few steps for a model to learn their articles
+
 
 class ProtocolTrainer(Trainer):
     """Sits above a model's own trainer, if it has one. `outcome` holds the latest evaluation, case by case."""
@@ -114,13 +116,13 @@ class ProtocolTrainer(Trainer):
             self.model.enter(following)
 
     def _catch_up(self, trained: NewsDataset, epochs: int, show_progress: bool) -> None:
-        """Learn the validation period too, in as many passes as the rest got."""
+        """Learn the validation period too, in as many passes as the rest got, and at least LEAST_PASSES."""
         cut = trained.fold.period.cut
         if trained.known_until < cut:
             self._rebuild(trained.training(-NEVER, cut))
             start = -NEVER if getattr(self.model, "catches_up_on_all", False) else trained.known_until
-            epochs, batch_size = self.config["catch_up_epochs"] or epochs, self.config["train_batch_size"]
-            self._learn(trained.training(start, cut), epochs, batch_size, show_progress)
+            epochs = self.config["catch_up_epochs"] or max(epochs, LEAST_PASSES) * (epochs > 0)
+            self._learn(trained.training(start, cut), epochs, self.config["train_batch_size"], show_progress)
 
     def _rebuild(self, dataset: NewsDataset) -> None:
         """Bring up to date whatever the model built from its dataset, keeping its weights and the optimizer's."""

@@ -11,6 +11,7 @@ from uuid import uuid4
 from recbole.trainer import Trainer
 
 from recbole_newsfb import __version__
+from recbole_newsfb.errors import InputError
 from recbole_newsfb.evaluator.news_collector import NewsCollector
 from recbole_newsfb.files import whole_file
 from recbole_newsfb.trainer.export import check_export, export
@@ -58,7 +59,10 @@ class RecordingTrainer(Trainer):
     def _save_checkpoint(self, epoch: int, verbose: bool = True, **options: Any) -> None:
         if self.config["local_rank"] == 0 or self.config["single_spec"]:
             with whole_file(options.get("saved_model_file", self.saved_model_file)) as draft:
-                super()._save_checkpoint(epoch, verbose=False, saved_model_file=draft)
+                try:
+                    super()._save_checkpoint(epoch, verbose=False, saved_model_file=draft)
+                except RuntimeError as error:  # torch's word for any write that fails
+                    raise InputError(f"The checkpoint did not fit in {draft.parent}. Free some space.") from error
 
     def _result(self, eval_data: Any, metrics: dict[str, float]) -> dict[str, Any]:
         config, outcome = self.config, getattr(self, "outcome", None)

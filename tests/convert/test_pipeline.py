@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import random
 import subprocess
 import sys
@@ -20,6 +19,7 @@ from recbole_newsfb.convert.write import Writer
 from recbole_newsfb.errors import InputError
 from tests.convert.fixtures import FILES, SOURCES, seven_zipped, tarred, unpack, zipped
 from tests.convert.results import Result, converted
+from tests.damage import ROUNDS, damaged
 
 each_source = pytest.mark.parametrize("source", SOURCES)
 
@@ -163,12 +163,6 @@ def test_a_folder_of_other_things_is_never_replaced(tmp_path):
             Result("log", raw / "clicks.csv", folder)
 
 
-def damaged(rng, data):
-    at = rng.randrange(len(data) + 1)
-    junk = rng.choice([b"", b"\n", b"\t", b",", b'"', b" ", b"-", b"\xff", b"\0", b"9" * 25, b"null", b"[", b"{"])
-    return data[:at] + junk + (b"" if rng.random() < 0.1 else data[at + rng.choice([0, 1, 1, 4, 30]) :])
-
-
 @each_source
 def test_damage_gives_a_result_or_one_line(tmp_path, source):
     rng = random.Random(0)
@@ -177,7 +171,7 @@ def test_damage_gives_a_result_or_one_line(tmp_path, source):
         for name, data in list(FILES[source]().items())[-5:]
     }
     refused = 0
-    for _ in range(int(os.environ.get("FUZZ_ROUNDS", 20))):
+    for _ in range(ROUNDS):
         name = rng.choice(list(files))
         try:
             converted(source, files | {name: damaged(rng, files[name])}, tmp_path)

@@ -126,3 +126,20 @@ def test_splitting_by_the_end_keeps_targets_out_of_training():
     assert test.dataset.item_counts.sum() == 6
     assert pairs(train) == [("a", "b"), ("ab", "c"), ("b", "a")]
     assert pairs(valid) == [("ba", "c")]
+
+
+def test_a_back_dated_click_is_dropped_until_its_article_is_known_to_be_out():
+    clicks = [
+        (1, "a", 0),
+        (1, "b", 50),
+        (1, "new", 80),
+        (2, "a", 100),
+        (2, "b", 130),
+        (3, "new", DAY),
+        (3, "a", DAY + 5),
+    ]
+    clicks += [(3, "new", DAY), (3, "a", DAY + 5), (4, "b", DAY + 10), (4, "new", DAY + 40)]
+    settings = {"test_start": "1970-01-02", "valid_share": 0, "topk": 1, "false_gap": "30s"}
+    _, train, _, test = prepared("Pop", write_log("stamped", clicks), **settings)
+    assert names(train.dataset, train.dataset.known_clicks().item) == ["a", "b", "a", "b"]
+    assert names(test.dataset, test.dataset.requests.target) == ["a", "new"]

@@ -104,6 +104,7 @@ def test_says_which_package_is_missing(quick, monkeypatch):
 
 
 def test_refuses_what_cannot_fit(quick, monkeypatch):
+    run("Pop", "tiny", quick)  # loads the data, which needs memory too
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=10_000))
     with pytest.raises(InputError, match="EASE needs about"):
         run("EASE", "tiny", quick)

@@ -4,6 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from recbole_newsfb import Recommender
@@ -106,3 +107,14 @@ def test_an_export_never_says_where_code_is(small, monkeypatch):
     with pytest.raises(InputError, match="no model 'UnPop'"):
         Recommender.load("out")
     assert Recommender.load("out", model_dir=".").recommend(["11"])["score"].max() <= 0
+
+
+def test_an_export_at_the_end_is_one_at_the_cut_that_has_observed_the_test_period(small):
+    for at in ("cut", "end"):
+        dataset = run("RecentPop", "small", small | {"export_dir": at, "export_at": at}).outcome.dataset
+    later = dataset.fold.stream(dataset.fold.period.cut, dataset.fold.period.end)
+    ids, early, late = dataset.id2token("item_id", later.item), Recommender.load("cut"), Recommender.load("end")
+    assert early.latest < late.latest
+    early.observe(pd.DataFrame({"session_id": later.session, "article_id": ids, "time": later.time}))
+    assert early.latest == late.latest
+    assert early.recommend(ids[:1]).equals(late.recommend(ids[:1]))

@@ -75,7 +75,7 @@ def _parse(member: Member) -> pa.Table:
     kind, label = member.path.name, str(member.path)
     wanted = _COLUMNS[kind]
     required = list(wanted)[: _REQUIRED[kind]]
-    with open_parquet(member.stream.read(), label) as file:
+    with open_parquet(member.whole(), label) as file:
         require_columns(file.schema_arrow.names, required, label)
         table = file.read([name for name in wanted if name in file.schema_arrow.names])
         table.validate(full=True)

@@ -36,7 +36,7 @@ def read(inputs: Inputs, options: Options) -> Log:
         return None
 
     def parse(member: Member) -> pa.Table:
-        sheet = from_bytes(member.stream.read(), Wanted(*CLICKS, options.columns), str(member.path))
+        sheet = from_bytes(member.whole(), Wanted(*CLICKS, options.columns), str(member.path))
         used.update(map(plain, sheet.header))
         ignored.update(sheet.ignored)
         return coded_clicks(sheet, options)

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recbole_newsfb.convert.cells import CODED
 from recbole_newsfb.convert.inputs import Inputs, Member
-from recbole_newsfb.convert.lines import CODED, parse_blocks, read_delimited
+from recbole_newsfb.convert.lines import parse_blocks, read_delimited
 from recbole_newsfb.convert.log import Log
 from recbole_newsfb.convert.options import Options
 from recbole_newsfb.convert.times import check_epoch

@@ -48,7 +48,7 @@ class IndexCounters(Counters):
         count_until(self.state, self.waiting, self.cursor, time)
 
     def observe(self, clicks: Stream) -> None:
-        super().observe(clicks)
+        super().observe(clicks._replace(reader=np.zeros(len(clicks.time), np.int64)))  # linking them is slow
         ring, size = self.state.ring, len(self.waiting.time)
         if not ring.count[0] and size > len(ring.clicks):
             self.state = self.state._replace(ring=Ring.empty(len(ring.last_on_item), size))

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_newsfb.data.columns import NEVER, Stream
+from recbole_newsfb.limits import MAX_SESSION
 from recbole_newsfb.model.stream.compiled import kernel
 from recbole_newsfb.model.stream.index import Asked, Index, add_popularity, after, before, count_until, decay
-from recbole_newsfb.model.stream.ring import Ring, back, click_at, held
+from recbole_newsfb.model.stream.ring import back, click_at, held
 
 
 class Rules(NamedTuple):
@@ -25,7 +26,8 @@ class Rules(NamedTuple):
     scored_power: float = 0.0  # and a score by (n_j + shrink) ** scored_power
 
 
-NEIGHBOUR = np.dtype([("last", "i8"), ("step", "i8"), ("vote", "f8")])  # step: of its last shared click
+NEIGHBOUR = np.dtype([("end", "i8"), ("similarity", "f8"), ("vote", "f8")])  # end: of its rows among those READ
+READ = np.dtype([("item", "i4"), ("distance", "i4")])  # in clicks, from the neighbour's last shared one
 
 
 @kernel
@@ -48,6 +50,7 @@ def neighbour_scores(
     scores = np.zeros((len(asked.time), size), np.float32)
     place_of = np.full(size, -1, np.int32)
     met = np.zeros(size + 1, np.int64)  # the walk that last met each article; the extra place counts the walks
+    read, nearness = np.empty(1 << 12, READ), np.exp(-np.arange(MAX_SESSION) / rules.distance_scale)
     for row in range(len(scores)):
         count_until(index, waiting, cursor, asked.time[row])
         items, shares = asked.items[row], weights[row].copy()
@@ -55,12 +58,8 @@ def neighbour_scores(
             if item and index.sessions[item]:
                 place_of[item] = place
                 shares[place] /= (index.sessions[item] + rules.shrink) ** rules.shared_power
-        found, similarity = _compare(index, items, asked.session[row], place_of, shares, votes[row], rules, met)
-        least, ties = 0.0, len(found)
-        if len(found) > rules.neighbours:
-            least = np.partition(similarity, len(found) - rules.neighbours)[len(found) - rules.neighbours]
-            ties = rules.neighbours - int(np.count_nonzero(similarity > least))
-        _vote(index.ring, found, similarity, least, ties, np.exp(-1 / rules.distance_scale), met, scores[row])
+        found, read = _compare(index, items, asked.session[row], place_of, shares, votes[row], rules, met, read)
+        _vote(found, read, rules.neighbours, nearness, scores[row])
         if rules.idf_weight or rules.scored_power:
             _weigh_by_rarity(index, rules, scores[row])
         add_popularity(index, scores[row], popularity_weight)
@@ -79,8 +78,9 @@ def _compare(
     votes: np.ndarray,
     rules: Rules,
     met: np.ndarray,
+    read: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The sample of sessions, latest first, and their similarities."""
+    """The sample of sessions, latest first, and `read`, grown as needed, with their articles."""
     ring = index.ring
     heads, lists, most = np.zeros(len(items), np.int64), 0, 0  # the next click to visit on each article
     for place, item in enumerate(items):
@@ -88,7 +88,7 @@ def _compare(
             heads[lists] = held(ring, ring.last_on_item[item])
             lists, most = lists + 1, most + index.sessions[item]
     found = np.empty(min(most, rules.sample_size), NEIGHBOUR)
-    similarity, count = np.empty(len(found)), 0
+    count, end = 0, 0
     while count < len(found):
         turn = 0
         for other in range(1, lists):
@@ -106,50 +106,43 @@ def _compare(
         if later or shared["session"] == own or (last == number and not before(ring, number)):
             continue
         met[-1] += 1
-        total, length, latest_place, number = 0.0, 0, 0, last
+        needed = end + click_at(ring, last)["step"] + 1
+        if needed > len(read):
+            read = np.concatenate((read, np.empty(needed, READ)))
+        total, start, latest_place, number = 0.0, end, 0, last
         while number:
-            item = click_at(ring, number)["item"]
+            click = click_at(ring, number)
+            item = click["item"]
             if met[item] != met[-1]:
-                met[item], length = met[-1], length + 1
+                met[item], read[end]["item"], read[end]["distance"] = met[-1], item, abs(click["step"] - shared["step"])
+                end += 1
                 if place_of[item] >= 0:
                     total, latest_place = total + weights[place_of[item]], max(latest_place, place_of[item])
             number = before(ring, number)
         if rules.cosine:
-            total /= np.sqrt(length)
+            total /= np.sqrt(end - start)
         if rules.time_scale < np.inf:
             total *= decay(index.latest[0] - click_at(ring, last)["time"], rules.time_scale, rules.decay_floor)
         neighbour = found[count]
-        neighbour["last"], neighbour["step"], neighbour["vote"] = last, shared["step"], total * votes[latest_place]
-        similarity[count] = total
+        neighbour["end"], neighbour["similarity"], neighbour["vote"] = end, total, total * votes[latest_place]
         count += 1
-    return found[:count], similarity[:count]
+    return found[:count], read
 
 
 @kernel
-def _vote(
-    ring: Ring,
-    found: np.ndarray,
-    similarity: np.ndarray,
-    least: float,
-    ties: int,
-    per_step: float,
-    met: np.ndarray,
-    scores: np.ndarray,
-) -> None:
-    """Add the votes of the sessions more similar than `least`, and of the latest `ties` that equal it."""
-    for rank in range(len(found)):
-        ties -= similarity[rank] == least
-        if similarity[rank] < least or (similarity[rank] == least and ties < 0):
-            continue
-        met[-1] += 1
-        neighbour = found[rank]
-        number = neighbour["last"]
-        while number:
-            click = click_at(ring, number)
-            if met[click["item"]] != met[-1]:
-                met[click["item"]] = met[-1]
-                scores[click["item"]] += neighbour["vote"] * per_step ** abs(click["step"] - neighbour["step"])
-            number = before(ring, number)
+def _vote(found: np.ndarray, read: np.ndarray, voters: int, nearness: np.ndarray, scores: np.ndarray) -> None:
+    """Add the votes of the most similar sessions. Among equals, the latest go first."""
+    least, ties, start = 0.0, len(found), 0
+    if len(found) > voters:
+        similarity = found["similarity"].copy()
+        least = np.partition(similarity, len(found) - voters)[len(found) - voters]
+        ties = voters - int(np.count_nonzero(similarity > least))
+    for neighbour in found:
+        ties -= neighbour["similarity"] == least
+        if neighbour["similarity"] > least or (neighbour["similarity"] == least and ties >= 0):
+            for row in range(start, neighbour["end"]):
+                scores[read[row]["item"]] += neighbour["vote"] * nearness[min(read[row]["distance"], len(nearness) - 1)]
+        start = neighbour["end"]
 
 
 @kernel
