@@ -35,6 +35,7 @@ PRE_SPLIT = {
     "load_col": {"inter": ["session_id", "item_id_list", "item_id"], "item": ["item_id"]},
     "eval_args": {"order": "TO", "mode": "full"},
 }
+SHELL = dict(os.environ)  # from before register() adds to it
 MORE_BATCHES = 5  # our side times this many times as many: they are short, and the first ones compile kernels
 
 
@@ -114,7 +115,7 @@ def compare(name: str, args: argparse.Namespace, scratch: Path) -> list[str]:
         batches = args.batches * (1 if stock else MORE_BATCHES)
         job = json.dumps({"stock": stock, "dataset": name, "settings": settings, "tasks": tasks, "batches": batches})
         command = [sys.executable, Path(__file__).resolve().with_name("speed_worker.py")]
-        done = subprocess.run(command, input=job, stdout=subprocess.PIPE, text=True, cwd=scratch, check=True)
+        done = subprocess.run(command, input=job, stdout=subprocess.PIPE, text=True, cwd=scratch, check=True, env=SHELL)
         return json.loads(done.stdout.splitlines()[-1])
 
     rows, theirs, mine = [], [], []

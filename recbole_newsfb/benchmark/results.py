@@ -17,7 +17,7 @@ from recbole_newsfb.benchmark.spec import Spec
 from recbole_newsfb.benchmark.statistics import Estimate, Scores
 from recbole_newsfb.benchmark.store import Store
 from recbole_newsfb.benchmark.tuning import Trial
-from recbole_newsfb.convert.layout import read_manifest
+from recbole_newsfb.convert.layout import caveat, read_manifest
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.datasets import is_converted
 
@@ -163,7 +163,8 @@ def _row(plan: Plan, store: Store) -> Row:
 
 def _group(spec: Spec, task: dict[str, Any], tasks: list[dict[str, Any]], rows: list[Row]) -> Group:
     folder, plans = rows[0].plan.base.config.folder, [row.plan for row in rows]
-    made_up = is_converted(folder) and bool(read_manifest(folder).get("made_up"))
+    manifest = read_manifest(folder) if is_converted(folder) else {}
+    title, made_up = _title(task, tasks, plans, caveat(manifest, plans[0].base.config)), bool(manifest.get("made_up"))
     compared = [name for name in spec.compare if any(plan.computes(name) for plan in plans)]
     compared = compared or [plans[0].base.config["valid_metric"].lower()]
     blocks = [b for b in spec.published if all(b.get(k, task[k]) == task[k] for k in ("dataset", "protocol", "track"))]
@@ -179,20 +180,20 @@ def _group(spec: Spec, task: dict[str, Any], tasks: list[dict[str, Any]], rows: 
     ]
     columns = list(dict.fromkeys([*compared, *columns, *(name for row in published.values() for name in row)]))
     sources = [block["source"] for block in blocks]
-    group = Group(task, _title(task, tasks, plans, made_up), made_up, rows, compared, columns, published, sources)
+    group = Group(task, title, made_up, rows, compared, columns, published, sources)
     _compare(group, spec.baselines)
     ranked = group.ranked
     group.rows = ranked + [row for row in rows if row not in ranked]
     return group
 
 
-def _title(task: dict[str, Any], tasks: list[dict[str, Any]], plans: list[Plan], made_up: bool) -> str:
+def _title(task: dict[str, Any], tasks: list[dict[str, Any]], plans: list[Plan], remark: str) -> str:
     """Names whatever sets the task apart from the dataset's own protocol, or from the file's other tasks."""
     named = ("dataset", "protocol", "track")
     alike = [other for other in tasks if all(other[key] == task[key] for key in named)]
     given = {key for plan in plans for key in plan.base.settings}
     apart = [key for key in task if key in given or any(other[key] != task[key] for other in alike)]
-    parts = [f"{task['dataset']}{' (made-up data)' * made_up}, protocol {task['protocol']}, {task['track']} track"]
+    parts = [f"{task['dataset']}{remark}, protocol {task['protocol']}, {task['track']} track"]
     folds, count = task["tested_folds"], task.get("folds", 1)
     if count > 1:
         parts.append(f"{count} folds" if len(folds) == count else f"fold {' and '.join(map(str, folds))} of {count}")

@@ -62,3 +62,13 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         if not isinstance(manifest.get(key), kind):
             raise InputError(f"{path} is damaged: it has no valid '{key}'. {again}")
     return manifest
+
+
+def caveat(manifest: dict[str, Any], settings: Any = None) -> str:
+    """What must stand after a dataset's name, and beside any figure made with these settings."""
+    if manifest.get("made_up"):
+        return " (made-up data)"
+    undated = manifest.get("source") == "globo" and manifest["signals"].get("published") == "absent"
+    if undated and settings and settings["track"] == "frozen" and not settings["false_gap"]:
+        return " (back-dated clicks inflate these figures)"
+    return ""

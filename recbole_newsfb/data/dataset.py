@@ -13,6 +13,7 @@ from recbole.data.dataset import Dataset
 from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType, ModelType
 
+from recbole_newsfb.convert.layout import caveat
 from recbole_newsfb.data.batch import Batch, Lists, model_inputs
 from recbole_newsfb.data.catalogue import Catalogue
 from recbole_newsfb.data.columns import NEVER, Ragged, Requests, Stream
@@ -231,7 +232,7 @@ class NewsDataset(CatalogueDataset):
     def __str__(self) -> str:
         fold, config = self.fold, self.config
         return (
-            f"{self.dataset_name}{' (made-up data)' * fold.log.manifest.get('made_up', False)}, "
+            f"{self.dataset_name}{caveat(fold.log.manifest, config)}, "
             f"protocol {config['protocol']}, fold {config['fold']}, {config['track']} track: "
             f"{self.item_num - 1:,} articles, cut at {spelt(fold.period.cut)}, "
             f"{len(fold.valid_cases):,} validation and {len(fold.test_cases):,} test cases"

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from recbole_newsfb.convert.layout import caveat
 from recbole_newsfb.describe.figures import HOUR, Figures
 from recbole_newsfb.files import whole_file
 
@@ -15,7 +16,7 @@ def write_plots(figures: Figures, folder: Path) -> list[Path]:
     """One PNG for each plot that the dataset's signals allow."""
     paths = []
     for name, axes in _plots(figures):
-        axes.set_title(figures.name + (" (made-up data)" if figures.manifest.get("made_up") else ""), parse_math=False)
+        axes.set_title(figures.name + caveat(figures.manifest), parse_math=False)
         paths.append(folder / f"{name}.png")
         with whole_file(paths[-1]) as draft:
             axes.figure.savefig(draft, dpi=120)  # type: ignore[union-attr]

@@ -4,6 +4,8 @@ import inspect
 import re
 from collections.abc import Iterable
 from dataclasses import asdict
+from logging import getLogger
+from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -14,7 +16,7 @@ from recbole.utils import EvaluatorType
 from recbole_newsfb.data.protocol import SPLIT_TIMES, Protocol
 from recbole_newsfb.data.times import duration
 from recbole_newsfb.errors import InputError, suggest
-from recbole_newsfb.host.names import shipped_keys
+from recbole_newsfb.host.names import KEY_IN_CODE, shipped_keys
 from recbole_newsfb.host.settings import DEFAULTS
 from recbole_newsfb.model.news_recommender import NextClickRecommender
 
@@ -59,6 +61,15 @@ def check_read(config: Any, keys: Iterable[str]) -> None:
         own = sorted(set(config.internal_config_dict) - shipped_keys(of_models=False))
         hint = f"Its own are: {', '.join(own)}." if own else "Remove it."
         raise InputError(f"{config['model']} has no setting '{key}'. {hint}")
+
+
+def warn_of_unset(config: Any) -> None:
+    """Config gives None for a key that it lacks, on which a user's model fails further on. It may also expect that."""
+    path = Path(inspect.getfile(config.model_class))
+    if config["model_dir"] and path.resolve().parent == Path(config["model_dir"]).resolve():
+        for key in sorted(set(KEY_IN_CODE.findall(path.read_text(encoding="utf-8"))) - set(config.final_config_dict)):
+            defaults = path.with_name(f"{config['model']}.yaml")
+            getLogger().warning(f"{path} reads '{key}', which has no value. Give it a default in {defaults}.")
 
 
 def check_metrics(settings: dict[str, Any]) -> None:

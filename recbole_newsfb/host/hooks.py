@@ -24,6 +24,7 @@ from recbole.trainer import Trainer
 
 from recbole_newsfb.data.dataset import CatalogueDataset, NewsDataset
 from recbole_newsfb.data.loader import NewsLoader, training_loader
+from recbole_newsfb.host.checks import warn_of_unset
 from recbole_newsfb.host.config import under_protocol
 from recbole_newsfb.host.needs import fit_to_dataset
 from recbole_newsfb.host.patching import around
@@ -48,6 +49,7 @@ def install() -> None:
         if not under_protocol(config):
             return original(config, *datasets)
         fit_to_dataset(config, datasets[0])  # the last step before a model is built
+        warn_of_unset(config)
         return None, None, None
 
     @around(recbole.data.utils, "get_dataloader")

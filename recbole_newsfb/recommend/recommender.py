@@ -47,8 +47,8 @@ class Recommender:
     @classmethod
     def load(cls, path: str | Path, model_dir: str | Path | None = None) -> "Recommender":
         """Read an export. An export holds no code, so a model of your own needs its `model_dir` again."""
-        snapshot = read_snapshot(Path(path))
         install()
+        snapshot = read_snapshot(Path(path))
         from recbole_newsfb.host.zoo import find_model
 
         name = snapshot.settings["model"]

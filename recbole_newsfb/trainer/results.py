@@ -11,6 +11,7 @@ from uuid import uuid4
 from recbole.trainer import Trainer
 
 from recbole_newsfb import __version__
+from recbole_newsfb.convert.layout import caveat
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.evaluator.news_collector import NewsCollector
 from recbole_newsfb.files import whole_file
@@ -91,6 +92,7 @@ class RecordingTrainer(Trainer):
             "slices": outcome.slices() if labelled else {},
             "data_hash": log.digest,
             "made_up": log.manifest.get("made_up", False),
+            "caveat": caveat(log.manifest, config).strip(" ()"),
         }
 
     def _publish(self) -> None:
@@ -114,8 +116,9 @@ def summary(result: dict[str, Any]) -> str:
     def figures(values: dict[str, float]) -> str:
         return "  ".join(f"{name} {value:.4f}" for name, value in values.items() if name != "cases")
 
+    remark = f" ({result['caveat']})" if result.get("caveat") else ""
     lines = [
-        f"{result['model']} on {result['dataset']}{' (made-up data)' * result.get('made_up', False)}, "
+        f"{result['model']} on {result['dataset']}{remark}, "
         f"protocol {result['protocol']}, fold {result['fold']}, {result['track']} track, {result['cases']:,} cases",
         f"  {figures(result['test']) or 'the test set has no labels'}",
     ]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from recbole_newsfb.convert.layout import caveat
 from recbole_newsfb.errors import InputError
 from tests.convert.results import converted
 
@@ -44,6 +45,17 @@ def test_globo_cuts_thirty_minutes_after_the_first_click(tmp_path):
 )
 def test_other_session_rules(tmp_path, rule, minutes, sessions):
     assert converted("globo", GLOBO, tmp_path, sessions=rule, minutes=minutes).sessions() == sessions
+
+
+def test_globo_metadata_that_lacks_many_articles_is_used_only_with_drop_unlisted(tmp_path):
+    files = {"clicks_hour_000.csv": globo_clicks(*((1, article, article) for article in range(150)))}
+    files["articles_metadata.csv"] = f"article_id,category_id,created_at_ts\n0,7,{T}000\n"
+    manifest = converted("globo", files, tmp_path).manifest
+    assert manifest["signals"]["category"] == "absent"
+    assert manifest["dropped"] == {"partial_metadata_without_drop_unlisted": 1}
+    runs = [{"track": track, "false_gap": gap} for track in ("frozen", "live") for gap in (None, "30s")]
+    remarks = [caveat(manifest, run) for run in runs]
+    assert remarks == [" (back-dated clicks inflate these figures)", "", "", ""]
 
 
 def test_globo_publish_times_gain_three_hours_and_earlier_clicks_go(tmp_path):

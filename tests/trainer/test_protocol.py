@@ -1,3 +1,4 @@
+import pytest
 import torch
 
 from recbole_newsfb.host.run import run
@@ -35,3 +36,12 @@ def test_live_updates_help_and_are_undone(small):
     assert torch.equal(trainer.model.item_embedding.weight, weights)
     assert trainer.evaluate(test) == updated
     assert updated["hit@5"] > 1.3 * run("GRU4Rec", "small", settings | {"update_period": None}).result["test"]["hit@5"]
+
+
+@pytest.mark.parametrize(("settings", "passes"), [({}, 3), ({"catch_up_epochs": 1}, 1), ({"epochs": 0}, 0)])
+def test_catching_up_makes_three_passes_after_one_epoch(settings, passes, small):
+    trainer, train, valid, _ = prepared("GRU4Rec", **small | settings | {"train_batch_size": 100_000})
+    steps = []
+    trainer.optimizer.register_step_post_hook(lambda *_: steps.append(1))
+    trainer.fit(train, valid, verbose=False, saved=False)
+    assert len(steps) == trainer.epochs + passes

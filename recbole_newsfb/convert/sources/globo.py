@@ -36,6 +36,7 @@ ARTICLE_COLUMNS = {
     "category_id": "category",
     "words_count": "words",
 }
+MOST_UNLISTED = 100  # the publisher's table lists every article
 PUBLISH_CLOCK_LAG = 3 * 3_600_000  # created_at_ts is wall time at UTC-3; clicks are in UTC
 LAST_GAP = 30_000  # every session's last click is stamped this long after the one before, whenever it was
 
@@ -54,10 +55,17 @@ def read(inputs: Inputs, options: Options) -> Log:
         false_gap=LAST_GAP,
         false_early_clicks=True,
     )
-    if articles is not None:
+    if articles is not None and not options.drop_unlisted and _is_partial(articles, log.clicks):
+        log.dropped["partial_metadata_without_drop_unlisted"] = len(articles)
+    elif articles is not None:
         published = pc.add(articles["published"], PUBLISH_CLOCK_LAG)
         log.articles = articles.drop_columns("published").append_column("published", published)
     return log
+
+
+def _is_partial(articles: pa.Table, clicks: pa.Table) -> bool:
+    """Shortened copies list the popular articles, so that merely having metadata would foretell clicks."""
+    return len(np.setdiff1d(clicks["article_id"].unique(), articles["article_id"])) > MOST_UNLISTED
 
 
 def _choose(path: PurePosixPath) -> str | None:
