@@ -30,7 +30,7 @@ def report(row: str, **figures: object) -> None:
 def model_figures(model: str, dataset: str, settings: dict) -> dict[str, float]:
     """Seconds to build it and answer a first request, and microseconds for an example and for a case."""
     start = perf_counter()
-    trainer, train, _, test = prepare(configure(model, dataset, settings | {"max_examples": 2000}))
+    trainer, train, _, test = prepare(configure(model, dataset, settings))
 
     def rank(count: int) -> float:
         start = perf_counter()
@@ -39,9 +39,8 @@ def model_figures(model: str, dataset: str, settings: dict) -> dict[str, float]:
 
     rank(1)
     figures = {"s": perf_counter() - start}
-    if trainer.learns:
-        examples = getattr(trainer.model, "training_loader", lambda loader: loader)(train).dataset
-        figures["µs train"] = 1e6 * epoch_seconds(trainer, train, BATCHES) / len(examples)
+    if trainer.learns and not hasattr(trainer.model, "training_loader"):  # CARTrend's training is timed as a command
+        figures["µs train"] = 1e6 * epoch_seconds(trainer, train, BATCHES) / len(train.dataset)
     once = rank(1)  # such as the articles' vectors
     for count in np.minimum(CASES, len(test.dataset)):
         if (seconds := rank(count) - once) > max(ENOUGH, once / 2):

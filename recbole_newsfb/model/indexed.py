@@ -34,6 +34,10 @@ class IndexedRecommender(CountingRecommender):
         """[B, N] float32."""
         raise NotImplementedError
 
+    def blank(self, asked: Asked) -> np.ndarray:
+        """Scores for a kernel to fill in. NumPy puts a large array on huge pages, and numba does not."""
+        return np.zeros((len(asked.time), self.n_items), np.float32)
+
     def full_sort_predict(self, interaction: Any) -> Tensor:
         fields = (interaction[name].contiguous().cpu().numpy() for name in (*self.inputs, self.ITEM_SEQ))
         return torch.from_numpy(self.scores(Asked(*fields))).to(self.device)
@@ -61,7 +65,7 @@ class NeighbourRecommender(IndexedRecommender):
         steps_back = (lengths - 1 - np.arange(asked.items.shape[1])).clip(min=0)
         weights, votes = self.weights(steps_back, lengths, distinct), self.votes(steps_back)
         stream = self.counters.state, self.counters.waiting, self.counters.cursor
-        return neighbour_scores(*stream, asked, weights, votes, self.rules, self.popularity_weight)
+        return neighbour_scores(*stream, asked, weights, votes, self.rules, self.popularity_weight, self.blank(asked))
 
 
 def number(config: Any, key: str, most: float = np.inf, zero: bool = True) -> float:

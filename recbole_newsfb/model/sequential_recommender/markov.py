@@ -29,14 +29,21 @@ class Markov(IndexedRecommender):
 
     def scores(self, asked: Asked) -> np.ndarray:
         stream = self.counters.state, self.counters.waiting, self.counters.cursor
-        return _scores(*stream, asked, self.time_scale, self.decay_floor, self.popularity_weight)
+        return _scores(*stream, asked, self.time_scale, self.decay_floor, self.popularity_weight, self.blank(asked))
 
 
 @kernel
 def _scores(
-    index: Index, waiting: Stream, cursor: np.ndarray, asked: Asked, scale: float, floor: float, popularity: float
+    index: Index,
+    waiting: Stream,
+    cursor: np.ndarray,
+    asked: Asked,
+    scale: float,
+    floor: float,
+    popularity: float,
+    scores: np.ndarray,
 ) -> np.ndarray:
-    ring, scores = index.ring, np.zeros((len(asked.time), len(index.sessions)), np.float32)
+    ring = index.ring
     for row, items in enumerate(asked.items):
         count_until(index, waiting, cursor, asked.time[row])
         source = held(ring, ring.last_on_item[items[np.count_nonzero(items) - 1]])

@@ -40,14 +40,14 @@ def neighbour_scores(
     votes: np.ndarray,
     rules: Rules,
     popularity_weight: float,
+    scores: np.ndarray,
 ) -> np.ndarray:
-    """[B, items]. `weights` and `votes` are [B, T], and an article that was read twice takes its later place.
+    """Fill in `scores` [B, items]. `weights` and `votes` are [B, T]; an article read twice takes its later place.
 
     Similarity starts as the sum of `weights` over the shared articles. A neighbour gives each of its articles
     its similarity, times `votes` at the latest place that it shares.
     """
     size = len(index.sessions)
-    scores = np.zeros((len(asked.time), size), np.float32)
     place_of = np.full(size, -1, np.int32)
     met = np.zeros(size + 1, np.int64)  # the walk that last met each article; the extra place counts the walks
     read, nearness = np.empty(1 << 12, READ), np.exp(-np.arange(MAX_SESSION) / rules.distance_scale)
