@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from recbole_newsfb.cli import plain_errors, run_recbole
+from recbole_newsfb.host.values import check_early
 
 SLIPS = {
     "run_recbole --model=CARFeedbak --dataset=demo": "Did you mean 'CARFeedback'",
@@ -44,6 +45,13 @@ def test_a_checkpoint_that_does_not_fit_leaves_nothing_behind(data_path, monkeyp
         raise RuntimeError("unexpected pos")
 
     monkeypatch.setattr("torch.save", half)
-    with pytest.raises(SystemExit, match="The checkpoint did not fit in .*saved. Free some space"):
+    with pytest.raises(SystemExit, match=r"Cannot write the checkpoint \(unexpected pos\). Is .*saved full"):
         run_recbole.main(["--model=Pop", "--dataset=small", f"--data_path={data_path}"])
     assert not list(Path("saved").iterdir())
+
+
+@pytest.mark.parametrize(("model", "settings"), [("DiffRec", {"time-aware": "True"}), ("XGBoost", {"topk": "(5, 10)"})])
+def test_recboles_odder_names_pass_the_early_check_and_a_datasets_name_is_no_key(model, settings):
+    check_early(model, "ml-100k", settings)
+    with pytest.raises(ValueError, match="There is no setting 'ml-1m'"):
+        check_early(model, "ml-100k", settings | {"ml-1m": 1})

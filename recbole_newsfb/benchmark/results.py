@@ -197,8 +197,9 @@ def _title(task: dict[str, Any], tasks: list[dict[str, Any]], plans: list[Plan],
     folds, count = task["tested_folds"], task.get("folds", 1)
     if count > 1:
         parts.append(f"{count} folds" if len(folds) == count else f"fold {' and '.join(map(str, folds))} of {count}")
-    spellings, passed_over = task | {"data": task["data"][:8]}, (*named, "folds", "tested_folds")
-    parts += [f"{key}={spellings[key]}" for key in apart if key not in passed_over and task[key] is not None]
+    apart = [key for key in apart if key in given or task[key] is not None]
+    spellings = {key: "~" if value is None else value for key, value in task.items()} | {"data": task["data"][:8]}
+    parts += [f"{key}={spellings[key]}" for key in apart if key not in (*named, "folds", "tested_folds")]
     return ", ".join(parts)
 
 

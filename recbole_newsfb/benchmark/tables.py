@@ -129,6 +129,9 @@ def _notes(group: Group) -> list[str]:
     ranked, notes = group.ranked, []
     if group.made_up:
         notes.append("The data is made up: these figures show that the models run, not how good they are.")
+    versions = {result["versions"]["recbole_newsfb"] for row in group.rows for result in row.results.values()}
+    if len(versions) > 1:
+        notes.append(f"These runs come from several versions of the code: {', '.join(sorted(versions))}.")
     if ranked:
         counts = sorted({len(row.plan.seeds) for row in ranked if row.plan.random})
         seeds = f", {' or '.join(map(str, counts))} seed{'s' * (counts != [1])} for models that learn" if counts else ""

@@ -10,6 +10,7 @@ a benchmark file:
   seeds: 3        # a count, or a list
   folds: 2        # a count, or a list; by default all that the protocol has
   tune: 10        # trials on validation data for each model; by default none
+  model_dir: DIR  # for a model of your own: docs/extending.md
   epochs: 10      # any setting of run_recbole, here or for one model
 
 Any key can also follow as --key=value, as in --data_path=DIR, and then beats the file.

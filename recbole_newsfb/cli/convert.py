@@ -98,6 +98,8 @@ def _report(folder: Path, manifest: dict[str, Any]) -> None:
     for heading, entries in details.items():
         if entries:
             print(f"  {heading + ':':10}{', '.join(entries)}")
+    if "partial_metadata" in manifest["dropped"]:
+        print("The metadata lacks many clicked articles, and was left out. To use it, add --drop-unlisted.")
     where = "" if folder.parent == _OUT else f" --data_path={shlex.quote(str(folder.parent))}"
     print(f"Next: run_recbole --model=CARFeedback --dataset={folder.name}{where}")
 

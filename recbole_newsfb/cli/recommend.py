@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--diversity", type=float, metavar="X", help="favour articles unlike each other; try 0.3")
     parser.add_argument("--long-tail", type=float, metavar="X", help="favour less read articles; try 0.3")
     parser.add_argument("--out", type=Path, metavar="FILE", help="write the lists as CSV, rather than print them")
-    parser.add_argument("--model-dir", metavar="DIR", help="where the code is, for a model of your own")
+    parser.add_argument("--model_dir", "--model-dir", metavar="DIR", help="where the code is, for a model of your own")
     one = parser.add_argument_group("more about one session")
     one.add_argument("--times", type=_values, metavar="LIST", help="of each click")
     one.add_argument("--reading-times", type=_values, metavar="LIST", help="seconds on each; leave unknown ones empty")

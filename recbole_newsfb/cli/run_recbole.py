@@ -2,8 +2,8 @@
 
 examples:
   run_recbole --model=CARFeedback --dataset=demo
-  run_recbole --model=GRU4Rec --dataset=globo-meta --protocol=paper --fold=2 --softmax=sampled
-  run_recbole --model=CARTrend --dataset=globo --track=live --export_dir=saved/globo
+  run_recbole --model=GRU4Rec --dataset=globo --protocol=paper --fold=2 --softmax=sampled
+  run_recbole --model=CARTrend --dataset=globo --track=live --export_dir=saved/globo --export_at=end
 
 common settings:
   --protocol=news|paper|impression   how the data is split, and what is ranked (default: news)

@@ -70,5 +70,5 @@ def caveat(manifest: dict[str, Any], settings: Any = None) -> str:
         return " (made-up data)"
     undated = manifest.get("source") == "globo" and manifest["signals"].get("published") == "absent"
     if undated and settings and settings["track"] == "frozen" and not settings["false_gap"]:
-        return " (back-dated clicks inflate these figures)"
+        return " (back-dated clicks inflate these figures: convert with the metadata)"
     return ""

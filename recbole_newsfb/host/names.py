@@ -12,8 +12,8 @@ from recbole_newsfb.host.settings import DEFAULTS
 
 OUR_MODELS = Path(__file__).parents[1] / "model"
 THEIR_PROPERTIES = Path(str(getattr(find_spec("recbole"), "origin", ""))).with_name("properties")
-KEY_IN_CODE = re.compile(r"""config(?:\[|\.get\()\s*["'](\w+)["']""")
-KEY_IN_YAML = re.compile(r"^(\w+) *:", re.MULTILINE)
+KEY_IN_CODE = re.compile(r"""config(?:\[|\.get\()\s*["']([\w-]+)["']""")
+KEY_IN_YAML = re.compile(r"^([\w-]+) *:", re.MULTILINE)
 ONE_MODEL = re.compile(r"(_recommender|properties/model|model/properties)(/[^/]+|\.py)$")
 LAUNCH_KEYS = {"nproc", "world_size", "ip", "port", "offset", "local_rank", "protocols"}
 
@@ -22,7 +22,8 @@ def model_names() -> list[str]:
     """RecBole's models and ours: those with both a YAML and a module of that name."""
     files = [*(THEIR_PROPERTIES / "model").glob("*.yaml"), *(OUR_MODELS / "properties").glob("*.yaml")]
     modules = {path.stem for root in (THEIR_PROPERTIES.parent / "model", OUR_MODELS) for path in root.glob("*/*.py")}
-    return sorted({file.stem for file in files if file.stem.lower() in modules} | {"Pop", "Random"}, key=str.lower)
+    names = {file.stem for file in files if file.stem.lower() in modules and not file.stem.islower()}
+    return sorted(names | {"Pop", "Random", "XGBoost", "LightGBM"}, key=str.lower)  # no YAML is named as these are
 
 
 def unknown_model(name: str, path: Path | None = None) -> InputError:
@@ -40,6 +41,6 @@ def shipped_keys(of_models: bool = True) -> frozenset[str]:
     for root in (THEIR_PROPERTIES.parent, OUR_MODELS):
         for pattern, glob in [(KEY_IN_CODE, "*.py"), (KEY_IN_YAML, "*.yaml")]:
             for path in root.rglob(glob):
-                if of_models or not ONE_MODEL.search(path.as_posix()):
+                if not path.stem.endswith("url") and (of_models or not ONE_MODEL.search(path.as_posix())):
                     keys.update(pattern.findall(path.read_text(encoding="utf-8")))
     return frozenset(keys | LAUNCH_KEYS)

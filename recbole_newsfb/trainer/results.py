@@ -63,7 +63,8 @@ class RecordingTrainer(Trainer):
                 try:
                     super()._save_checkpoint(epoch, verbose=False, saved_model_file=draft)
                 except RuntimeError as error:  # torch's word for any write that fails
-                    raise InputError(f"The checkpoint did not fit in {draft.parent}. Free some space.") from error
+                    cause = str(error).partition("\n")[0]
+                    raise InputError(f"Cannot write the checkpoint ({cause}). Is {draft.parent} full?") from error
 
     def _result(self, eval_data: Any, metrics: dict[str, float]) -> dict[str, Any]:
         config, outcome = self.config, getattr(self, "outcome", None)

@@ -16,10 +16,11 @@ from recbole_newsfb.data.catalogue import Catalogue
 from recbole_newsfb.data.columns import Stream
 from recbole_newsfb.data.dataset import CatalogueDataset, NewsDataset
 from recbole_newsfb.model.stream.counters import Counters
+from recbole_newsfb.units import HOUR
 
 # The latest clicks wait uncounted for this many milliseconds, so that a request made among them is still exact.
 PATIENCE = 60_000
-HEAT_SPAN = 3_600_000  # a click's heat falls by a factor of e in this many milliseconds
+HEAT_SPAN = HOUR  # a click's heat falls by a factor of e in this many milliseconds
 
 
 @dataclass
@@ -150,7 +151,9 @@ def _grown(weight: Tensor, shape: torch.Size, items: int) -> Tensor:
 
 
 def _until(dataset: NewsDataset) -> int:
-    return dataset.fold.period.end if dataset.config["export_at"] == "end" else dataset.fold.period.cut
+    """The last sessions get an hour to finish. Stray clicks from long after would make all the others look old."""
+    period = dataset.fold.period
+    return period.end + HOUR if dataset.config["export_at"] == "end" else period.cut
 
 
 def names_a_place(key: str) -> bool:

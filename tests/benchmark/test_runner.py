@@ -157,3 +157,12 @@ def test_two_at_once_split_the_runs(bench, write, monkeypatch):
     ours, theirs = (log.read_text().split() for log in Path().glob("*.kept"))
     assert len(ours + theirs) == len({*ours, *theirs}) == 6
     pd.testing.assert_frame_equal(pd.read_csv("results/bench/results.csv", index_col="label"), alone)
+
+
+def test_tables_name_a_setting_switched_off_and_a_mix_of_versions(bench, monkeypatch):
+    bench(models=["Pop"], test_period=None)
+    monkeypatch.setattr("recbole_newsfb.benchmark.runs.CODE", "edited")
+    bench(models=["SPop"], test_period=None)
+    table = bench("--report-only", models=["Pop", "SPop"], test_period=None)
+    assert table["table"].str.endswith("test_period=~").all()
+    assert "several versions of the code" in Path("results/bench/results.md").read_text()

@@ -112,7 +112,7 @@ def test_an_export_never_says_where_code_is(small, monkeypatch):
 def test_an_export_at_the_end_is_one_at_the_cut_that_has_observed_the_test_period(small):
     for at in ("cut", "end"):
         dataset = run("RecentPop", "small", small | {"export_dir": at, "export_at": at}).outcome.dataset
-    later = dataset.fold.stream(dataset.fold.period.cut, dataset.fold.period.end)
+    later = dataset.fold.stream(dataset.fold.period.cut, dataset.fold.period.end + 3_600_000)
     ids, early, late = dataset.id2token("item_id", later.item), Recommender.load("cut"), Recommender.load("end")
     assert early.latest < late.latest
     early.observe(pd.DataFrame({"session_id": later.session, "article_id": ids, "time": later.time}))

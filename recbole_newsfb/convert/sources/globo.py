@@ -56,7 +56,7 @@ def read(inputs: Inputs, options: Options) -> Log:
         false_early_clicks=True,
     )
     if articles is not None and not options.drop_unlisted and _is_partial(articles, log.clicks):
-        log.dropped["partial_metadata_without_drop_unlisted"] = len(articles)
+        log.dropped["partial_metadata"] = len(articles)
     elif articles is not None:
         published = pc.add(articles["published"], PUBLISH_CLOCK_LAG)
         log.articles = articles.drop_columns("published").append_column("published", published)

@@ -35,6 +35,8 @@ def replay_examples(dataset: NewsDataset, counters: TrendCounters, shortlisted: 
     counters = counters.following(dataset)
     begin = counters.waiting.time[:1].min(initial=dataset.known_until)
     counted = np.flatnonzero(dataset.requests.answered >= begin)
+    if not len(counted):
+        raise InputError(f"The latest {config['max_clicks']} clicks hold no training example. Raise max_clicks.")
     requests = dataset.requests[counted[random.permutation(len(counted))[: config["max_examples"]]]]
     known_until = requests.time
     if config["track"] == "frozen":  # as stale as the test will find the counts, but never empty
