@@ -46,8 +46,7 @@ class RecentPop(CountingRecommender):
 
     def full_sort_predict(self, interaction: Any) -> Tensor:
         counters, times = self.counters, interaction["request_time"].cpu().numpy()
-        scores = np.empty((len(times), self.n_items), np.float32)  # on huge pages, unlike numba's
-        _score(counters.state, counters.waiting, counters.cursor, times, self.window, self.live, scores)
+        scores = _scores(counters.state, counters.waiting, counters.cursor, times, self.window, self.live)
         return torch.from_numpy(scores).to(self.device)
 
 
@@ -67,10 +66,8 @@ def _count_until(state: Window, waiting: Stream, cursor: np.ndarray, time: int) 
 
 
 @kernel
-def _score(
-    state: Window, waiting: Stream, cursor: np.ndarray, times: np.ndarray, span: int, live: bool, scores: np.ndarray
-) -> None:
-    ring = state.ring
+def _scores(state: Window, waiting: Stream, cursor: np.ndarray, times: np.ndarray, span: int, live: bool) -> np.ndarray:
+    ring, scores = state.ring, np.empty((len(times), len(state.counts)), np.float32)
     for row, time in enumerate(times):
         _count_until(state, waiting, cursor, time)
         latest = click_at(ring, ring.count[0])["time"]
@@ -83,3 +80,4 @@ def _score(
         while live and number <= ring.count[0] and click_at(ring, number)["time"] < time - span:
             scores[row, click_at(ring, number)["item"]] -= 1
             number += 1
+    return scores
