@@ -1,4 +1,5 @@
 import base64
+import json
 import re
 import shlex
 import shutil
@@ -41,7 +42,7 @@ def test_the_page_stands_alone_and_labels_stay_text(write):
 
     command = next(line for line in re.findall(r"<pre>(run_recbole.*)</pre>", page) if "STAMP" in line)
     run_recbole.main([*shlex.split(unescape(command))[1:], "--result_file=again.json", "--log_tensorboard=False"])
-    assert pd.read_json("again.json", typ="series")["test"]["hit@20"] == table.loc[f"'{AWKWARD}", "hit@20"]
+    assert json.loads(Path("again.json").read_text())["test"]["hit@20"] == table.loc[f"'{AWKWARD}", "hit@20"]
 
 
 def test_other_tasks_get_tables_of_their_own(bench):

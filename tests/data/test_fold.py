@@ -129,15 +129,7 @@ def test_splitting_by_the_end_keeps_targets_out_of_training():
 
 
 def test_a_back_dated_click_is_dropped_until_its_article_is_known_to_be_out():
-    clicks = [
-        (1, "a", 0),
-        (1, "b", 50),
-        (1, "new", 80),
-        (2, "a", 100),
-        (2, "b", 130),
-        (3, "new", DAY),
-        (3, "a", DAY + 5),
-    ]
+    clicks = [(1, "a", 0), (1, "b", 50), (1, "new", 80), (2, "a", 100), (2, "b", 130)]
     clicks += [(3, "new", DAY), (3, "a", DAY + 5), (4, "b", DAY + 10), (4, "new", DAY + 40)]
     settings = {"test_start": "1970-01-02", "valid_share": 0, "topk": 1, "false_gap": "30s"}
     _, train, _, test = prepared("Pop", write_log("stamped", clicks), **settings)
