@@ -23,6 +23,7 @@ common settings:
 import argparse
 import logging
 import sys
+import threading
 from unittest.mock import patch
 
 from recbole_newsfb.cli import plain_errors
@@ -81,6 +82,7 @@ def _run(args: argparse.Namespace, settings: dict[str, str]) -> None:
     check_early(args.model, args.dataset, given | settings)
     install()
     logging.raiseExceptions = False  # or a full disk prints a traceback for each line of the log
+    threading.excepthook = _unless_of_the_disk
     from recbole.config import Config
     from recbole.quick_start import run
     from torch.multiprocessing import ProcessRaisedException
@@ -95,3 +97,9 @@ def _run(args: argparse.Namespace, settings: dict[str, str]) -> None:
         except ProcessRaisedException as error:  # only its traceback comes back from the process
             _, ours, message = str(error).rpartition(f"\n{InputError.__module__}.InputError: ")
             raise InputError(message.strip()) if ours else error from None
+
+
+def _unless_of_the_disk(failure: threading.ExceptHookArgs) -> None:
+    """TensorBoard's thread dies on a full disk, which the run itself then reports in a line."""
+    if not isinstance(failure.exc_value, OSError):
+        threading.__excepthook__(failure)
