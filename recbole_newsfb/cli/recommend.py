@@ -61,11 +61,11 @@ def run(args: argparse.Namespace) -> None:
         if not all("=" in pair for pair in args.context):
             raise InputError("Write each --context as NAME=VALUE, as in device=mobile.")
         details["context"] = dict(pair.split("=", 1) for pair in args.context)
-    for given in filter(None, (args.sessions, args.observe, args.articles)):
+    inputs = [given for given in (args.sessions, args.observe, args.articles) if given]
+    for given in inputs:
         if args.out and args.out.resolve() == Path(given).resolve():
             raise InputError(f"--out would replace {given}. Choose another name.")
-
-    for given in filter(None, (args.saved, args.sessions, args.observe, args.articles)):
+    for given in (args.saved, *inputs):
         check_exists(Path(given))
 
     from recbole_newsfb import Recommender

@@ -11,6 +11,7 @@ import pandas as pd
 from recbole_newsfb.convert.times import parse_time
 from recbole_newsfb.data.columns import NEVER
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.units import MINUTE
 
 MILLISECOND = pd.Timedelta(milliseconds=1)
 
@@ -41,7 +42,7 @@ def spelt(time: int) -> str:
 def calendar(times: np.ndarray, zone: str) -> np.ndarray:
     """[times, 5] local month, day, weekday, hour and minute, each from 1; zeros for an unknown time."""
     known = times != NEVER
-    minutes = np.where(known, times, 0) // 60_000
+    minutes = np.where(known, times, 0) // MINUTE
     # Time zones are slow, and differ from each other only by whole quarters of an hour.
     places, quarters = pd.factorize(minutes // 15)
     fields = np.array([_local(quarter, zone) for quarter in quarters.tolist()], np.int8).reshape(-1, 5)[places]

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from recbole_newsfb.convert.layout import caveat
-from recbole_newsfb.describe.figures import HOUR, Figures
+from recbole_newsfb.describe.figures import Figures
 from recbole_newsfb.files import whole_file
+from recbole_newsfb.units import HOUR
 
 
 def write_plots(figures: Figures, folder: Path) -> list[Path]:

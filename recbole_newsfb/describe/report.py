@@ -6,6 +6,7 @@ import numpy as np
 
 from recbole_newsfb.data.times import spelt
 from recbole_newsfb.describe.figures import NEGATIVES, WINDOW, Figures
+from recbole_newsfb.units import DAY
 
 
 def report(figures: Figures) -> str:
@@ -28,7 +29,7 @@ def _rows(figures: Figures) -> Iterator[tuple[str, str]]:
     for name in ("impressions", "history", "feedback"):
         if manifest.get(name):
             yield name.capitalize(), f"{manifest[name]:,} rows"
-    days = np.ptp(starts) / 86_400_000
+    days = np.ptp(starts) / DAY
     yield "Period", f"sessions start from {spelt(starts.min())} to {spelt(starts.max())} ({days:.1f} days)"
     for kind in ("logged", "derived", "absent"):
         if names := [name for name, state in manifest["signals"].items() if state == kind]:

@@ -15,6 +15,7 @@ from recbole_newsfb.convert.lines import parse_blocks
 from recbole_newsfb.convert.log import Log
 from recbole_newsfb.convert.options import Options
 from recbole_newsfb.convert.times import EARLIEST, LATEST, parse_time, parse_times
+from recbole_newsfb.units import DAY
 
 Text = str | list[str] | None  # a few fields come as either
 
@@ -136,7 +137,7 @@ def _fit_protocol(log: Log) -> None:
     protocols = dataset_config("adressa")["protocols"]
     paper, period = protocols["paper"], pc.min_max(log.clicks["time"]).as_py()
     first_cut, end = (parse_time(paper[key]) for key in ("test_start", "period_end"))
-    if len(log.clicks) and not (period["min"] < first_cut and period["max"] > end - 86_400_000):
+    if len(log.clicks) and not (period["min"] < first_cut and period["max"] > end - DAY):
         for key in ("test_start", "period_end", "folds", "fold_step"):
             del paper[key]
         log.config["protocols"] = protocols

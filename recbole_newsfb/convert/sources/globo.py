@@ -15,6 +15,7 @@ from recbole_newsfb.convert.log import Log, Vectors
 from recbole_newsfb.convert.options import Options
 from recbole_newsfb.convert.times import check_epoch
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.units import HOUR
 
 METADATA, EMBEDDINGS, SAMPLE = "articles_metadata.csv", "articles_embeddings.pickle", "clicks_sample.csv"
 # session_size is left out: it gives away the future.
@@ -37,7 +38,7 @@ ARTICLE_COLUMNS = {
     "words_count": "words",
 }
 MOST_UNLISTED = 100  # the publisher's table lists every article
-PUBLISH_CLOCK_LAG = 3 * 3_600_000  # created_at_ts is wall time at UTC-3; clicks are in UTC
+PUBLISH_CLOCK_LAG = 3 * HOUR  # created_at_ts is wall time at UTC-3; clicks are in UTC
 LAST_GAP = 30_000  # every session's last click is stamped this long after the one before, whenever it was
 
 
