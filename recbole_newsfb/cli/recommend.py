@@ -95,7 +95,7 @@ def _show(table: Any, out: Path | None) -> None:
         print(table.to_string(index=False) if len(table) else "No article can be recommended.")
         return
     if out is None:
-        table.to_csv(sys.stdout, index=False, float_format="%.6g")
+        table.to_csv(sys.stdout, index=False, float_format="%.6g", lineterminator="\n")  # Windows adds its own \r
         return
     for name in table.columns.intersection(["session_id", "article_id"]):  # a spreadsheet would run these
         table[name] = table[name].str.replace(r"^(?=[=+@\t\r]|-(?!\d+$))", "'", regex=True)

@@ -30,7 +30,8 @@ def join(settings: dict[str, Any], backend: str) -> None:
         if settings["ip"] in ("localhost", "127.0.0.1"):  # torch would listen on every interface, for anyone
             os.environ.setdefault("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
             listener = None if rank else socket.create_server((ip, port)).detach()
-        store = dist.TCPStore(ip, port, size, is_master=rank == 0, master_listen_fd=listener)
+        libuv = sys.platform != "win32"  # torch for Windows may be built without it
+        store = dist.TCPStore(ip, port, size, is_master=rank == 0, master_listen_fd=listener, use_libuv=libuv)
     except (OSError, ValueError, OverflowError, dist.DistError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"The processes cannot meet at {address}: {cause}. Check --ip and --port.") from None
