@@ -1,12 +1,15 @@
 """Session-based news recommendation with implicit feedback, as a RecBole plugin."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from recbole_newsfb.convert.frames import from_frames
     from recbole_newsfb.recommend.recommender import Recommender
 
-__all__ = ["Recommender", "register"]
+__all__ = ["Recommender", "from_frames", "register"]
 __version__ = "0.1.0"
+_HOMES = {"Recommender": "recommend.recommender", "from_frames": "convert.frames"}
 
 
 def register() -> None:
@@ -17,9 +20,7 @@ def register() -> None:
 
 
 def __getattr__(name: str) -> Any:
-    """Recommender brings in torch, which takes seconds."""
-    if name != "Recommender":
+    """These names bring in pandas or torch, which take seconds."""
+    if name not in _HOMES:
         raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-    from recbole_newsfb.recommend.recommender import Recommender
-
-    return Recommender
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import recbole_newsfb
@@ -31,6 +32,19 @@ def test_figures_worked_out_by_hand(tmp_path):
     # a-b, b-c, a-b; and of the 11 pairs of clicks on different known articles, 6 are a with b.
     assert figures.same_category == pytest.approx((2 / 3, 6 / 11))
     assert figures.negative_overlap is None
+
+
+def test_it_says_how_many_articles_really_have_each_detail(tmp_path, capsys):
+    np.savez(tmp_path / "vectors.npz", ids=["a", "b", "z"], vectors=[[1, 0], [0, 0], [0, 1]])
+    files = {
+        "clicks.csv": "session_id,article_id,time\n" + "".join(f"1,{a},{T + n}\n" for n, a in enumerate("abcd")),
+        "articles.csv": "article_id,category,title\na,x,One\nb,x, \nc,y,\nz,,Unread\n",
+    }
+    folder = converted("log", files, tmp_path, vectors=tmp_path / "vectors.npz").folder
+    counts = {"a title": (1, 2), "a category": (3, 3), "a publish time": (0, 0), "a vector": (1, 2)}
+    assert figures_of(folder).coverage == counts
+    newsfb.main(["describe", "data", "--data_path", str(folder.parent)])
+    assert "with a title: 1 clicked (25.0%), 2 listed" in capsys.readouterr().out
 
 
 def test_overlap_when_the_skips_are_half_of_what_can_be_drawn(tmp_path):

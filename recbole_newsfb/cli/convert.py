@@ -5,33 +5,35 @@ Archives (zip, tar.gz, gz, 7z) and unpacked folders are read alike.
   newsfb convert globo archive.zip
   newsfb convert mind MINDsmall_train.zip MINDsmall_dev.zip
   newsfb convert log clicks.csv --articles articles.csv --name mysite
+  newsfb convert log --train train.csv --test test.csv --name mysplit
 
 Your own log is CSV, TSV, JSON Lines or Parquet, in one file or many:
   clicks:    article_id, time, and session_id or reader_id; optionally dwell (seconds), shown (a list of ids),
-             device, region, referrer, os, country, environment
+             liked, disliked, device, region, referrer, os, country, environment
+             With clicked (1 or 0), a row is an article shown, and rows with one impression_id are a list.
   articles:  article_id; optionally published, category, subcategory, title, words
 """
 
 import argparse
-import re
 import shlex
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from recbole_newsfb.convert.options import SESSION_RULES, SOURCES, Options
+from recbole_newsfb.convert.layout import COUNTS, SPLITS, TIME_REMARKS
+from recbole_newsfb.convert.options import OUT, SESSION_RULES, SOURCES, Options, check_name
 from recbole_newsfb.errors import InputError, check_exists
 
-_OUT = Path("atomic_files")
-_LOG_ONLY = ("articles", "columns", "time_zone", "time_format", "dwell_in_ms")
+_LOG_ONLY = ("articles", "columns", "time_zone", "time_format", "dwell_in_ms", "trust_times", *SPLITS)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("source", type=str.lower, choices=SOURCES, metavar="SOURCE", help=", ".join(SOURCES))
-    add("paths", type=Path, nargs="+", metavar="PATH", help="files, archives or folders")
-    add("--name", type=_name, help="of the dataset (default: SOURCE)")
-    add("--out", type=Path, default=_OUT, metavar="DIR", help="writes DIR/NAME (default: %(default)s)")
+    paths = add("paths", type=Path, nargs="+", default=[], metavar="PATH", help="files, archives or folders")
+    paths.required = False  # with nargs="*", a path could not follow an option
+    add("--name", help="of the dataset (default: SOURCE)")
+    add("--out", type=Path, default=OUT, metavar="DIR", help="writes DIR/NAME (default: %(default)s)")
     add("--drop-unlisted", action="store_true", help="drop articles that the table of articles lacks")
 
     add = parser.add_argument_group("sessions").add_argument
@@ -41,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="cut --minutes after a session's first click (span), at a pause of --minutes (idle), or only "
         "where the provider does. Default: span for globo and adressa, else provider, or idle without ids",
     )
-    add("--minutes", type=_minutes, default=Options.minutes, help="default: %(default)s")
+    add("--minutes", type=float, default=Options.minutes, help="default: %(default)s")
     add("--keep-repeats", action="store_true", help="let a session repeat an article")
 
     group = parser.add_argument_group("content vectors (default: the publisher's, else TF-IDF of titles at load)")
@@ -69,6 +71,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--time-zone", metavar="ZONE", help="of the site, and of times that name none (default: UTC)")
     add("--time-format", metavar="FORMAT", help="as strptime, such as '%%d/%%m/%%Y %%H:%%M'")
     add("--dwell-in-ms", action="store_true", help="dwell is in milliseconds")
+    add("--trust-times", action="store_true", help="keep the few rows stamped long before or after all others")
+
+    about = "In place of PATH. Without a column time, the order of rows is the order of clicks."
+    add = parser.add_argument_group("your own log, already split", about).add_argument
+    for part, text in zip(SPLITS, ("to train on", "default: the end of --train", "to test on"), strict=True):
+        add(f"--{part}", type=Path, nargs="+", action="extend", metavar="PATH", help=text)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -77,6 +85,9 @@ def run(args: argparse.Namespace) -> None:
         if args.source != "log" and getattr(args, name):
             flag = "column" if name == "columns" else name.replace("_", "-")
             raise InputError(f"--{flag} is for your own log. Leave it out for {args.source}.")
+    if args.source != "log" and not args.paths:
+        raise InputError(f"Give the path of the download, as in: newsfb convert {args.source} PATH")
+    check_name(args.source if args.name is None else args.name)
     for path in args.paths:
         check_exists(path)
 
@@ -88,32 +99,32 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _report(folder: Path, manifest: dict[str, Any]) -> None:
-    print("{}: {sessions:,} sessions, {clicks:,} clicks, {articles:,} articles".format(folder, **manifest))
+    print(
+        "{}: {sessions:,} sessions, {clicks:,} clicks, {articles:,} articles, from {rows:,} rows".format(
+            folder, **manifest
+        )
+    )
     signals = manifest["signals"].items()
     details = {
         **{kind: [name for name, state in signals if state == kind] for kind in ("logged", "derived", "absent")},
-        **{key: [f"{why} {count:,}" for why, count in manifest[key].items()] for key in ("dropped", "repaired")},
+        **{heading: [f"{why} {count:,}" for why, count in manifest[key].items()] for key, heading in COUNTS.items()},
+        "split": [f"{part} {size['sessions']:,} sessions" for part, size in manifest.get("splits", {}).items()],
+        "not an id": [f"{column} {name!a}" for column, ids in manifest.get("placeholders", {}).items() for name in ids],
         "ignored": [ascii(name) for name in manifest.get("ignored_columns", [])],
     }
     for heading, entries in details.items():
         if entries:
-            print(f"  {heading + ':':10}{', '.join(entries)}")
-    if "partial_metadata" in manifest["dropped"]:
+            print(f"  {heading + ':':14}{', '.join(entries)}")
+    for fault in manifest.get("bad_lines", [])[:3]:
+        print(f"Left out: {fault}.")
+    if "times" in manifest:
+        print(f"Times: {TIME_REMARKS[manifest['times']]}.")
+    if "wrong_clock" in manifest["dropped"]:
+        print("Some rows are stamped long before or after all others. If their times are true, add --trust-times.")
+    if "partial_metadata" in manifest["dropped_other"]:
         print("The metadata lacks many clicked articles, and was left out. To use it, add --drop-unlisted.")
-    where = "" if folder.parent == _OUT else f" --data_path={shlex.quote(str(folder.parent))}"
+    where = "" if folder.parent == OUT else f" --data_path={shlex.quote(str(folder.parent))}"
     print(f"Next: run_recbole --model=CARFeedback --dataset={folder.name}{where}")
-
-
-def _name(text: str) -> str:
-    if not re.fullmatch(r"\w[\w.-]{0,99}", text):
-        raise argparse.ArgumentTypeError("use letters, digits, '-', '_' and '.'; --out sets the place")
-    return text
-
-
-def _minutes(text: str) -> float:
-    if not re.fullmatch(r"\d{1,6}(\.\d+)?", text) or not float(text):
-        raise argparse.ArgumentTypeError("give a number above 0 and below a million")
-    return float(text)
 
 
 def _rename(text: str) -> tuple[str, str]:

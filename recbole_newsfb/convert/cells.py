@@ -14,6 +14,11 @@ from recbole_newsfb.errors import InputError
 
 CODED = pa.dictionary(pa.int32(), pa.string())  # strings that repeat
 _UNKNOWN = pa.array(["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"])
+# What databases, analytics tools and scripts write where they have no session, reader or impression.
+# NA and 0 may be real ids, so identity.py judges them by their rows.
+_NO_ID = r"n/a|<na>|nan|nat|null|nil|none|not.?set|undefined|unknown|missing|anonymous|guest|object object"
+_PLACEHOLDER = rf"(?i)^[[:punct:] ]*({_NO_ID})?[[:punct:] ]*$|^(\\N|-1(\.0)?|0{{8}}(-?0{{4}}){{3}}-?0{{12}})$"
+_YES, _NO = ["1", "true", "t", "yes", "y"], ["0", "false", "f", "no", "n"]
 
 
 class BadCell(InputError):
@@ -32,7 +37,7 @@ def refuse(values: pa.Array, bad: pa.Array | np.ndarray, problem: str) -> None:
         raise BadCell(values, row, problem)
 
 
-def first_failure(count: int, attempt: Callable[[int, int], object]) -> int:
+def _first_failure(count: int, attempt: Callable[[int, int], object]) -> int:
     """The first of `count` rows on which `attempt(start, stop)` raises ValueError, by bisection."""
     low, high = 0, count
     while high - low > 1:
@@ -50,7 +55,7 @@ def cast(values: pa.Array, kind: pa.DataType, problem: str) -> pa.Array:
     try:
         return values.cast(kind)
     except pa.ArrowInvalid:
-        row = first_failure(len(values), lambda start, stop: values[start:stop].cast(kind))
+        row = _first_failure(len(values), lambda start, stop: values[start:stop].cast(kind))
         raise BadCell(values, row, problem) from None
 
 
@@ -64,10 +69,11 @@ def known_text(values: pa.Array) -> pa.Array:
     return blank(text, pc.is_in(pc.ascii_lower(text), _UNKNOWN))
 
 
-def parse_ids(values: pa.Array, typed: bool = False) -> pa.DictionaryArray:
+def parse_ids(values: pa.Array, typed: bool = False, placeholders: bool = False) -> pa.DictionaryArray:
     """Strings, exactly as written, except that a column of 7.0 and 12.0 means 7 and 12.
 
     In `typed` text such as CSV, spaces around an id are a slip if the same id also occurs without them.
+    With `placeholders`, words such as NULL and (not set) are no ids.
     """
     if pa.types.is_floating(values.type):
         values = blank(values, pc.is_nan(values))
@@ -78,7 +84,7 @@ def parse_ids(values: pa.Array, typed: bool = False) -> pa.DictionaryArray:
     ids = written = coded.dictionary.cast(pa.string())
     if typed and not (trimmed := pc.utf8_trim_whitespace(ids)).equals(ids):
         ids = pc.if_else(pc.or_(pc.is_in(trimmed, ids), pc.equal(trimmed, "")), trimmed, ids)
-    ids = blank(ids, pc.equal(ids, ""))
+    ids = blank(ids, pc.match_substring_regex(ids, _PLACEHOLDER) if placeholders else pc.equal(ids, ""))
     if pc.all(pc.match_substring_regex(ids, r"^\d+\.0$")).as_py():
         ids = pc.utf8_slice_codeunits(ids, 0, -2)
     rounded = pc.match_substring_regex(ids, r"^\d\.\d+E\+\d\d$").take(coded.indices)
@@ -104,6 +110,15 @@ def parse_numbers(values: pa.Array, whole: bool = False) -> pa.Array:
     refuse(values, pc.greater(numbers, 1e12), problem)
     refuse(values, pc.less(numbers, 0), "is negative. Leave unknown values empty.")
     return blank(numbers, pc.is_nan(numbers))
+
+
+def parse_flags(values: pa.Array) -> pa.Array:
+    """Booleans, from 1 and 0, true and false, or yes and no. Unknown ones stay null."""
+    coded = cast(values, pa.large_string(), "is not UTF-8 text.").dictionary_encode()
+    words = pc.replace_substring_regex(pc.ascii_lower(known_text(coded.dictionary)), r"^([01])[.,]0+$", r"\1")
+    places = pc.index_in(words, pa.array(_YES + _NO, words.type))
+    refuse(values, pc.and_(words.is_valid(), places.is_null()).take(coded.indices), "is neither 1 nor 0.")
+    return pc.less(places, len(_YES)).take(coded.indices)
 
 
 def parse_text(values: pa.Array) -> pa.Array:

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recbole_newsfb.convert.events import UNKNOWN, Events, as_lists
-from recbole_newsfb.convert.log import Log
+from recbole_newsfb.convert.events import Events, as_lists
+from recbole_newsfb.convert.log import UNKNOWN, Log
 from recbole_newsfb.convert.options import Options
 from recbole_newsfb.convert.sessions import Sessions, changes, in_order, select, session_starts
 from recbole_newsfb.errors import InputError
@@ -25,12 +25,17 @@ def clean(events: Events, log: Log, options: Options, repeats: bool) -> Sessions
         raise InputError("This log has no session ids. Use --sessions idle or --sessions span.")
     events.clicks = clicks = in_order(events.clicks, key)
     keys, times = clicks[key].to_numpy(), clicks["time"].to_numpy()
-    starts = session_starts(keys, times, rule, max(1, round(options.minutes * 60_000)))
-    sessions = Sessions(keys[starts], times[starts], events.names[key])
-    clicks["session"] = np.cumsum(starts, dtype=np.int32) - 1
+    if log.row_per_shown:
+        sessions = _sessions_with_lists(events, key, rule, options.pause)
+        clicks["session"] = sessions.at(keys, times).astype(np.int32)
+        starts = changes(clicks["session"])
+    else:
+        starts = session_starts(keys, times, rule, options.pause)
+        sessions = Sessions(keys[starts], times[starts], events.names[key])
+        clicks["session"] = np.cumsum(starts, dtype=np.int32) - 1
 
     if "order" not in clicks:
-        _count_ties(clicks, starts, log.repaired)
+        _count_ties(clicks, starts, log)
     derived = "dwell" not in clicks and log.derive_dwell
     if derived:  # before any click goes, so that no gap spans two articles
         _derive_dwell(clicks, starts, log.false_gap)
@@ -55,7 +60,7 @@ def clean(events: Events, log: Log, options: Options, repeats: bool) -> Sessions
     alone = select(events.clicks, first & last)
     events.clicks = _drop(events.clicks, first & last, "one_click_session", log.dropped)
     if "reader_id" in alone:
-        _gather_history(events, alone, log.dropped)
+        _gather_history(events, alone, log.dropped_other)
     return sessions
 
 
@@ -63,17 +68,30 @@ def session_key(events: Events) -> str:
     return "session_id" if "session_id" in events.clicks else "reader_id"
 
 
+def repeats_an_article(events: Events) -> bool:
+    """Whether any cleaned session does."""
+    return not _pairs(events.clicks, "session").is_unique
+
+
+def _sessions_with_lists(events: Events, key: str, rule: str, pause: int) -> Sessions:
+    """Were sessions cut by clicks alone, the list that opens one would be sure to hold a click."""
+    keys, times = (np.append(events.clicks[name], events.impressions[name]) for name in (key, "time"))
+    order = np.lexsort((times, keys))
+    starts = order[session_starts(keys[order], times[order], rule, pause)]
+    return Sessions(keys[starts], times[starts], events.names[key])
+
+
 def _drop(rows: pd.DataFrame, unwanted: np.ndarray, reason: str, dropped: Counter[str]) -> pd.DataFrame:
     dropped[reason] += int(unwanted.sum())
     return select(rows, ~unwanted) if unwanted.any() else rows
 
 
-def _count_ties(clicks: pd.DataFrame, starts: np.ndarray, repaired: Counter[str]) -> None:
+def _count_ties(clicks: pd.DataFrame, starts: np.ndarray, log: Log) -> None:
     steps = ~starts & changes(clicks["article_id"])
     tied = int((steps & ~changes(clicks["time"])).sum())
-    if tied and tied == steps.sum():
+    if tied and tied == steps.sum() and not log.row_per_shown:
         raise InputError("All clicks of a session have one time, so their order is unknown. Give exact times.")
-    repaired["equal_times_in_arbitrary_order"] += tied
+    log.repaired["equal_times_in_arbitrary_order"] += tied
 
 
 def _derive_dwell(clicks: pd.DataFrame, starts: np.ndarray, false_gap: int | None) -> None:
@@ -84,7 +102,6 @@ def _derive_dwell(clicks: pd.DataFrame, starts: np.ndarray, false_gap: int | Non
 
 
 def _drop_unlisted(events: Events, log: Log) -> None:
-    dropped = log.dropped
     if not (log.lists_articles and events.listed.any()):
         raise InputError(
             "--drop-unlisted needs a table of articles, and none was read. Give the folder that also holds "
@@ -93,11 +110,12 @@ def _drop_unlisted(events: Events, log: Log) -> None:
     for part, reason in (("clicks", ""), ("history", "history_"), ("feedback", "feedback_")):
         rows = getattr(events, part)
         unlisted = ~events.listed[rows["article_id"]]
+        dropped = log.dropped if part == "clicks" else log.dropped_other
         setattr(events, part, _drop(rows, unlisted, f"{reason}unlisted_article", dropped))
     shown, lengths = events.shown()
     kept = events.listed[shown]
     if events.lists is not None and not kept.all():
-        dropped["shown_unlisted_article"] += int((~kept).sum())
+        log.dropped_other["shown_unlisted_article"] += int((~kept).sum())
         left = np.diff(np.append(0, np.cumsum(kept, dtype=np.int32))[np.append(0, np.cumsum(lengths))])
         labelled = events.lists["clicked"].is_valid().to_numpy()
         labels = pc.list_flatten(events.lists["clicked"]).filter(kept[np.repeat(labelled, lengths)])

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
@@ -17,7 +18,7 @@ from recbole_newsfb.convert.layout import CONTEXT
 from recbole_newsfb.errors import InputError
 
 _TEXT = pa.large_string()
-_REPEATED = ("article_id", "session_id", "reader_id", *CONTEXT)  # each distinct value is held once
+_REPEATED = ("article_id", "session_id", "reader_id", "impression_id", *CONTEXT)  # each distinct value is held once
 _BATCH = 20_000
 
 
@@ -61,6 +62,8 @@ class Body:
                 inked = pc.match_substring_regex(coded.dictionary, r"\S").take(coded.indices)
                 filled |= inked.fill_null(False).to_numpy(zero_copy_only=False)
         if not filled.all():
+            if self._empty_lines() != (~filled).sum():  # some have values, though only in other columns
+                return None
             columns = {name: column.filter(filled) for name, column in columns.items()}
         return columns, np.flatnonzero(filled) + self.line
 
@@ -81,6 +84,8 @@ class Body:
                         width = max(width, len(row))  # every row may end in separators
                     if len(row) != width:
                         raise csv.Error(f"{len(row)} fields in {self.mark.join(row)[:60]!r}, not {width}")
+                    if self.line + reader.line_num > start + 1 and self._swallows_rows(row):
+                        raise csv.Error("a quote that opens here seems to have swallowed the next rows")
                     lines.append(start)
                     yield row
                 start = self.line + reader.line_num
@@ -100,6 +105,16 @@ class Body:
             ) from None
         finally:
             csv.field_size_limit(limit)
-        return {name: pa.chunked_array(parts, _TEXT).combine_chunks() for name, parts in chunks.items()}, np.array(
-            lines
-        )
+        columns = {name: pa.chunked_array(parts, _TEXT).combine_chunks() for name, parts in chunks.items()}
+        return columns, np.array(lines)
+
+    def _empty_lines(self) -> int:
+        rows = self.data[self.offset :].splitlines()
+        return sum(not row.strip(f" \t{self.mark}".encode()) for row in rows)
+
+    def _swallows_rows(self, row: list[str]) -> bool:
+        """Whether the further lines of a row look like rows themselves. In prose, a space follows a comma."""
+        separator = re.escape(self.mark) + ("" if self.padded or self.mark == "\t" else "(?! )")
+        further = [line for line in re.split(r"[\r\n]", self.mark.join(row))[1:] if line.strip()]
+        whole = sum(len(re.findall(separator, line)) == len(row) - 1 for line in further)
+        return whole > 0 and 2 * whole >= len(further)

@@ -9,10 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_newsfb.convert.layout import CONTEXT
-from recbole_newsfb.convert.log import Log
+from recbole_newsfb.convert.log import UNKNOWN, Log
 from recbole_newsfb.limits import MAX_ARTICLES, MAX_LIST, MAX_SHOWN, check_size
 
-UNKNOWN = -1
 _IDS = ("article_id", "session_id", "reader_id", *CONTEXT)
 
 
@@ -82,7 +81,7 @@ def encode(log: Log) -> Events:
 
 def as_lists(values: pa.Array | np.ndarray, lengths: np.ndarray, known: np.ndarray | None = None) -> pa.Array:
     """Cut `values` into consecutive lists, which are null where not `known`."""
-    offsets = np.append(0, np.cumsum(lengths))
+    offsets = np.append(0, np.cumsum(lengths, dtype=np.int64))
     check_size(int(offsets[-1]), MAX_SHOWN, "shown articles")
     mask = None if known is None else pa.array(~known)
     return pa.ListArray.from_arrays(offsets.astype(np.int32), values, mask=mask)

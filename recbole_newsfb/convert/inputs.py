@@ -19,6 +19,7 @@ from typing import IO, Any
 
 from tqdm import tqdm
 
+from recbole_newsfb.convert.badlines import BadLines
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.limits import check_memory
 
@@ -39,6 +40,7 @@ class Member:
     path: PurePosixPath  # for messages
     stream: IO[bytes]
     size: int  # bytes, unpacked; 0 is unknown
+    bad_lines: BadLines  # of the whole download
 
     def whole(self) -> bytes:
         data, known = io.BytesIO(), self.size
@@ -52,7 +54,7 @@ class Member:
 
 class Inputs:
     def __init__(self, paths: list[Path]) -> None:
-        self.paths = paths
+        self.paths, self.bad_lines = paths, BadLines()
         self._seen: dict[str, tuple[PurePosixPath, str]] = {}
 
     def __str__(self) -> str:
@@ -70,7 +72,7 @@ class Inputs:
             def take(path: PurePosixPath, stream: IO[bytes], size: int) -> None:
                 name, tap = choose(path) or "", _Tap(stream, progress)
                 if name not in self._seen:
-                    parsed[name] = parse(Member(name, path, io.BufferedReader(tap, 1 << 20), size))
+                    parsed[name] = parse(Member(name, path, io.BufferedReader(tap, 1 << 20), size, self.bad_lines))
                 while tap.read(1 << 20):
                     pass
                 first, digest = self._seen.setdefault(name, (path, tap.hash.hexdigest()))
@@ -79,6 +81,7 @@ class Inputs:
 
             for path in self.paths if paths is None else paths:
                 _Walk(choose, take).disk(path, located(path))
+        self.bad_lines.check()
         return dict(sorted(parsed.items()))
 
     def named(self, path: PurePosixPath) -> bool:

@@ -15,10 +15,18 @@ HISTORY = "history.parquet"
 FEEDBACK = "feedback.parquet"
 
 CONTEXT = ("device", "region", "referrer", "os", "country", "environment")
+SPLITS = ("train", "valid", "test")
 SIGNALS = (
     *("dwell", "impressions", "published", "category", "title"),
     *("content", "reader", "history", "context", "feedback"),
 )
+# The manifest's counts by reason, and their headings.
+COUNTS = {"dropped": "dropped", "dropped_other": "also dropped", "repaired": "repaired"}
+# By the manifest's `times`, which a dataset with true times lacks.
+TIME_REMARKS = {
+    "row_order": "none were given, so the order of rows is the order of clicks",
+    "shifted": "the parts of the split overlap, so later ones were moved on by whole weeks",
+}
 
 # Columns of the atomic files, in order, with RecBole's types. Those after the ids and the time are optional.
 INTER_COLUMNS = {
@@ -29,6 +37,7 @@ INTER_COLUMNS = {
     "dwell": "float",
     **dict.fromkeys(CONTEXT, "token"),
     "impression": "float",
+    "split": "token",
 }
 ITEM_COLUMNS = {
     "item_id": "token",

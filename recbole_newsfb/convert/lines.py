@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from recbole_newsfb.convert.cells import first_failure
 from recbole_newsfb.convert.inputs import BLOCK, Member
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.limits import MAX_CLICKS, check_size
@@ -20,44 +19,51 @@ BOM = b"\xef\xbb\xbf"
 _SPLITS = {"train": "train", "dev": "valid", "valid": "valid", "test": "test"}
 
 
-def parse_blocks(member: Member, parse: Callable[[bytes], T], expected: str, line: int = 1) -> Iterator[T]:
-    """Apply `parse` to blocks of whole lines. It raises ValueError if any one line in a block is bad."""
-    while block := member.stream.read(BLOCK) + member.stream.readline(BLOCK):
-        if line == 1:
-            block = block.removeprefix(BOM)
+def parse_blocks(
+    member: Member, parse: Callable[[bytes], T], expected: str, line: int = 1, clicks: bool = True
+) -> Iterator[T]:
+    """Apply `parse` to blocks of whole lines. It raises ValueError if any one line in a block is bad.
+
+    Bad lines are left out and counted: as rows of the log, unless the file holds something other than `clicks`.
+    """
+    file, tally = str(member.path), member.bad_lines
+
+    def good_parts(block: bytes, line: int) -> Iterator[T]:
+        """A block that fails is halved until its bad lines stand alone."""
         try:
             if block and not block.isspace():
                 yield parse(block)
+            return
         except (ValueError, OverflowError) as error:
-            offset, reason = _first_bad_line(block.split(b"\n"), parse, error)
-            raise InputError(
-                f"{member.path}, line {line + offset}: {reason}. Expected {expected}. "
-                "Mend or delete the line, or download the file again."
-            ) from None
-        line += block.count(b"\n")
-        check_size(line, MAX_CLICKS, f"lines in {member.path}")
+            fault = f"line {line}: {_reason(error)}. Expected {expected}"
+        half = block.find(b"\n", len(block) // 2, -1) + 1 or block.rfind(b"\n", 0, -1) + 1
+        if half:
+            yield from good_parts(block[:half], line)
+            yield from good_parts(block[half:], line + block.count(b"\n", 0, half))
+        elif block.endswith(b"\n"):
+            tally.add(file, fault, clicks)
+        else:
+            raise InputError(f"{file}, {fault}. The file seems to be cut off. Download it again, or delete the line.")
+
+    while block := member.stream.read(BLOCK) + member.stream.readline(BLOCK):
+        lines = block.count(b"\n")
+        tally.read[file] += lines
+        yield from good_parts(block.removeprefix(BOM) if line == 1 else block, line)
+        line += lines
+        check_size(line, MAX_CLICKS, f"lines in {file}")
 
 
-def _first_bad_line(lines: list[bytes], parse: Callable[[bytes], object], error: Exception) -> tuple[int, str]:
-    errors = [error]
-
-    def attempt(start: int, stop: int) -> None:
-        try:
-            if (part := b"\n".join(lines[start:stop])).strip():
-                parse(part + b"\n")
-        except (ValueError, OverflowError) as found:
-            errors.append(found)
-            raise ValueError from None
-
-    offset = first_failure(len(lines), attempt)
-    reason = re.sub(r"Row #\d+: |In CSV column #\d+: |CSV (parse error: |conversion )", "", str(errors[-1]))
-    return offset, _one_line(reason.split(". Write")[0])
+def _reason(error: Exception) -> str:
+    reason = re.sub(r"Row #\d+: |In CSV column #\d+: |CSV (parse error: |conversion )", "", str(error))
+    return _one_line(reason.split(". Write")[0])
 
 
 def read_delimited(
     block: bytes, names: list[str], types: dict[str, pa.DataType], required: list[str], delimiter: str = ","
 ) -> pa.Table:
     """The columns in `types`, from lines without a header. Only commas come with quoting."""
+    if delimiter == "," and b'"' in block and any(line.count(b'"') % 2 for line in block.split(b"\n")):
+        raise ValueError("a quote is not closed")  # it would swallow the lines up to the next one
     table = pyarrow.csv.read_csv(
         pa.BufferReader(block),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),

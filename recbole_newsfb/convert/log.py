@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+UNKNOWN = -1  # the number of an id that is missing
+
 
 @dataclass
 class Vectors:
@@ -25,12 +27,12 @@ class Log:
     """
 
     # article_id, time, [session_id, reader_id, dwell, context..., impression (a row of that table),
-    # order (among a session's clicks of equal time)]
+    # order (among a session's clicks of equal time), split (a place in layout.SPLITS)]
     clicks: pa.Table
     # article_id, [category, subcategory, published, words, title]
     articles: pa.Table | None = None
     # time, shown (a list of ids), clicked (a parallel list),
-    # [impression_id, session_id, reader_id, split, position, context...]
+    # [impression_id, session_id, reader_id, split, position, dwell, context...]
     impressions: pa.Table | None = None
     # reader_id, article_id, time, [dwell, restated (may be a known click, told again at another time)]
     history: pa.Table | None = None
@@ -46,8 +48,35 @@ class Log:
     # Signals that were not logged. `published` here asks for the time at which each article is first seen.
     derived: set[str] = field(default_factory=set)
     keep_rereads: bool = False  # leave a return to an earlier article for the protocol to handle
+    row_per_shown: bool = False  # lists were logged whether or not they got a click, and clicks on one may tie
 
     config: dict[str, Any] = field(default_factory=dict)  # overrides the source's YAML
     notes: dict[str, Any] = field(default_factory=dict)  # for the manifest
-    dropped: Counter[str] = field(default_factory=Counter)  # rows, by reason
+    dropped: Counter[str] = field(default_factory=Counter)  # rows of the log of clicks, by reason
+    dropped_other: Counter[str] = field(default_factory=Counter)  # what other tables lost, by reason
     repaired: Counter[str] = field(default_factory=Counter)  # values, by reason
+
+    def has(self, column: str) -> bool:
+        """Whether any click has a value there."""
+        return column in self.clicks.column_names and self.clicks[column].null_count < len(self.clicks)
+
+    def coded(self, column: str) -> pa.DictionaryArray:
+        """A column of ids, in one piece."""
+        ids = self.clicks[column]
+        if ids.num_chunks != 1 or not pa.types.is_dictionary(ids.type):
+            self.put(column, ids.combine_chunks().dictionary_encode())
+        return self.clicks[column].chunk(0)
+
+    def codes(self, column: str) -> np.ndarray:
+        """Each click's place in the dictionary of `coded`, or UNKNOWN."""
+        if not self.has(column):
+            return np.full(len(self.clicks), UNKNOWN, np.int32)
+        return self.coded(column).indices.fill_null(UNKNOWN).to_numpy()
+
+    def put(self, column: str, values: pa.Array | pa.ChunkedArray) -> None:
+        self.clicks = pa.table(dict(zip(self.clicks.column_names, self.clicks.columns, strict=True)) | {column: values})
+
+    def drop(self, unwanted: np.ndarray, reason: str) -> None:
+        if unwanted.any():
+            self.dropped[reason] += int(unwanted.sum())
+            self.clicks = self.clicks.filter(~unwanted)

@@ -1,7 +1,11 @@
 """What a user can choose when converting. Light enough for --help to import."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from recbole_newsfb.convert.layout import SPLITS
+from recbole_newsfb.errors import InputError
 
 # Each has a module in sources/ and a YAML in dataset_configs/.
 SOURCES = {
@@ -14,6 +18,7 @@ SOURCES = {
     "log": "own_log",
 }
 SESSION_RULES = ("span", "idle", "provider")
+OUT = Path("atomic_files")
 
 
 @dataclass(frozen=True)
@@ -33,3 +38,35 @@ class Options:
     time_zone: str | None = None  # of times that name none
     time_format: str | None = None  # as strptime
     dwell_in_ms: bool = False
+    trust_times: bool = False  # keep the rows that seem to come from a wrong clock
+    train: list[Path] | None = None  # a split as given, in place of one log
+    valid: list[Path] | None = None
+    test: list[Path] | None = None
+
+    def __post_init__(self) -> None:
+        if self.sessions not in (None, *SESSION_RULES):
+            raise InputError(f"--sessions cannot be {self.sessions!r}. Choose from: {', '.join(SESSION_RULES)}.")
+        if not (isinstance(self.minutes, int | float) and 0 < self.minutes < 1e6):
+            raise InputError(f"--minutes cannot be {self.minutes!r}. Give a number above 0 and below a million.")
+        if sum(map(bool, (self.encoder, self.word_vectors, self.vectors))) > 1:
+            raise InputError("Give only one of --encoder, --word-vectors and --vectors.")
+
+    @property
+    def pause(self) -> int:
+        """`minutes`, in milliseconds."""
+        return max(1, round(self.minutes * 60_000))
+
+    @property
+    def parts(self) -> dict[str, list[Path]]:
+        return {part: paths for part in SPLITS if (paths := getattr(self, part))}
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", str(name)):
+        raise InputError(f"--name cannot be {name!r}. Use letters, digits, '-', '_' and '.'; --out sets the place.")
+
+
+def check_parts(whole: bool, parts: list[str]) -> None:
+    """A log comes whole, or in parts."""
+    if whole == bool(parts) or (parts and not {"train", "test"} <= set(parts)):
+        raise InputError("Give either the whole log, or --train and --test with an optional --valid.")

@@ -1,8 +1,10 @@
 """The conversion from end to end, with its manifest and its YAML."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +14,14 @@ import yaml
 
 from recbole_newsfb import __version__
 from recbole_newsfb.convert import layout
-from recbole_newsfb.convert.clean import clean
+from recbole_newsfb.convert.badlines import BadLines
+from recbole_newsfb.convert.clean import clean, repeats_an_article
 from recbole_newsfb.convert.configs import dataset_config
 from recbole_newsfb.convert.content import content_of, read_vectors, text_method
-from recbole_newsfb.convert.events import encode
+from recbole_newsfb.convert.events import Events, encode
 from recbole_newsfb.convert.inputs import Inputs
 from recbole_newsfb.convert.log import Log
-from recbole_newsfb.convert.options import SOURCES, Options
+from recbole_newsfb.convert.options import SOURCES, Options, check_parts
 from recbole_newsfb.convert.sessions import changes
 from recbole_newsfb.convert.write import Writer
 from recbole_newsfb.errors import InputError, check_exists
@@ -29,17 +32,25 @@ from recbole_newsfb.limits import MAX_CLICKS, check_size
 def convert(source: str, paths: list[Path], folder: Path, options: Options | None = None) -> dict[str, Any]:
     """Convert a source's download into `folder`, whose name is the dataset's. Returns the manifest."""
     options = options or Options()
+    check_parts(bool(paths), list(options.parts))
+    reader = import_module(f"recbole_newsfb.convert.sources.{SOURCES[source]}")
+    return convert_with(reader.read, source, [*paths, *chain(*options.parts.values())], folder, options)
+
+
+def convert_with(
+    read: Callable[[Inputs, Options], Log], source: str, paths: list[Path], folder: Path, options: Options
+) -> dict[str, Any]:
     _check_target(folder, [*paths, options.articles, options.vectors, options.word_vectors])
     text_method(options)
-    reader = import_module(f"recbole_newsfb.convert.sources.{SOURCES[source]}")
     with whole_folder(folder) as draft:  # first, so that a read-only place fails before the long work
         inputs = Inputs(paths)
-        log = reader.read(inputs, options)
+        log = read(inputs, options)
         if not len(log.clicks):
             raise inputs.missing("click on an article", "Check that it is the right file, and complete.")
         if options.vectors:
-            ids = log.articles["article_id"].combine_chunks() if options.articles and log.articles else None
+            ids = log.articles["article_id"].combine_chunks() if source == "log" and log.articles else None
             log.vectors = read_vectors(inputs, options.vectors, ids)
+        _count_bad_lines(inputs.bad_lines, log)
         log.notes["inputs"] = inputs.hashes()
         return write_dataset(log, source, draft, folder.name, options)
 
@@ -49,13 +60,13 @@ def write_dataset(log: Log, source: str, folder: Path, name: str, options: Optio
     config = dataset_config(source) | log.config
     config["repeats"] |= options.keep_repeats
     check_size(len(log.clicks), MAX_CLICKS, "clicks")
+    rows, given = len(log.clicks) + log.dropped.total(), log.has("split")
     events = encode(log)
-    sessions = clean(events, log, options, config["repeats"])
-    if not len(events.clicks):
-        gone = ", ".join(f"{reason} {count:,}" for reason, count in (+log.dropped).items())
-        raise InputError(
-            f"No session has two clicks (dropped: {gone}). Check the session ids and times, or --sessions."
-        )
+    sessions = clean(events, log, options, config["repeats"] or given)
+    _check_left(events, log)
+    if given:  # its cases are kept as they are, and its repeats with them
+        config["repeats"] |= repeats_an_article(events)
+        log.notes["splits"] = _split_sizes(events, log.notes["splits"])
     writer = Writer(events, sessions, folder, name)
     writer.write()
     content = content_of(writer.articles, log.vectors, options)
@@ -71,6 +82,7 @@ def write_dataset(log: Log, source: str, folder: Path, name: str, options: Optio
         "source": source,
         "written_by": f"recbole_newsfb {__version__}",
         "time_origin": writer.origin,
+        "rows": rows,
         "sessions": int(changes(events.clicks["session"]).sum()),
         "clicks": len(events.clicks),
         "articles": int(np.count_nonzero(np.bincount(events.clicks["article_id"]))),
@@ -79,6 +91,7 @@ def write_dataset(log: Log, source: str, folder: Path, name: str, options: Optio
         "history": len(events.history),
         "feedback": len(events.feedback),
         "dropped": dict(sorted((+log.dropped).items())),
+        "dropped_other": dict(sorted((+log.dropped_other).items())),
         "repaired": dict(sorted((+log.repaired).items())),
         "signals": signals,
         "content": content and content.about | {"dimensions": content.matrix.shape[1]},
@@ -91,6 +104,35 @@ def write_dataset(log: Log, source: str, folder: Path, name: str, options: Optio
     (folder / f"{name}.yaml").write_text(settings, encoding="utf-8")
     pa.default_memory_pool().release_unused()
     return json.loads(text)
+
+
+def _count_bad_lines(tally: BadLines, log: Log) -> None:
+    log.dropped["bad_line"] += tally.among_clicks
+    log.dropped_other["bad_line"] += tally.bad.total() - tally.among_clicks
+    if tally.first:
+        log.notes["bad_lines"] = sorted(
+            f"{'/'.join(Path(file).parts[-2:])}, {fault}" for file, fault in tally.first.items()
+        )
+
+
+def _check_left(events: Events, log: Log) -> None:
+    if not len(events.clicks):
+        gone = ", ".join(f"{reason} {count:,}" for reason, count in (+log.dropped).items())
+        raise InputError(
+            f"No session has two clicks (dropped: {gone}). Check the session ids and times, or --sessions."
+        )
+
+
+def _split_sizes(events: Events, parts: list[str]) -> dict[str, dict[str, int]]:
+    sizes = {}
+    for part in parts:
+        sessions = events.clicks["session"][events.clicks["split"] == layout.SPLITS.index(part)]
+        if not len(sessions):
+            raise InputError(
+                f"No session in --{part} has two clicks. Each part must hold whole sessions, with a row for each click."
+            )
+        sizes[part] = {"sessions": int(changes(sessions).sum()), "clicks": len(sessions)}
+    return sizes
 
 
 def _check_target(folder: Path, inputs: list[Path | None]) -> None:

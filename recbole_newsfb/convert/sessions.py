@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recbole_newsfb.convert.events import UNKNOWN
+from recbole_newsfb.convert.log import UNKNOWN
 
 
 def in_order(events: pd.DataFrame, key: str) -> pd.DataFrame:
@@ -85,11 +85,16 @@ class Sessions:
         suffix = pa.array(number, mask=number == 1).cast(pa.string())
         return pc.binary_join_element_wise(names, suffix, mark, null_handling="skip")
 
-    def names_at(self, keys: np.ndarray, times: np.ndarray) -> pa.Array:
-        """The name of the key's latest session to have started by each time, else that of its first."""
+    def at(self, keys: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The key's latest session to have started by each time, or UNKNOWN."""
         place = _pack(np.append(self.key, keys), np.append(self.start, times))
         latest = np.searchsorted(place[: len(self.key)], place[len(self.key) :], "right") - 1
-        found = pa.array(latest, mask=(latest < 0) | (self.key[latest] != keys))
+        return np.where(self.key[latest] == keys, latest, UNKNOWN)
+
+    def names_at(self, keys: np.ndarray, times: np.ndarray) -> pa.Array:
+        """The name of the key's latest session to have started by each time, else that of its first."""
+        latest = self.at(keys, times)
+        found = pa.array(latest, mask=latest == UNKNOWN)
         return pc.coalesce(self.names().take(found), self.key_names.take(pa.array(keys, mask=keys == UNKNOWN)))
 
 

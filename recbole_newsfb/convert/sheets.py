@@ -15,13 +15,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recbole_newsfb.convert.cells import BadCell, blank, refuse
+from recbole_newsfb.convert.cells import BadCell, blank
 from recbole_newsfb.convert.delimited import Body
 from recbole_newsfb.convert.lines import BOM, open_parquet
 from recbole_newsfb.errors import InputError, suggest
 
 _TEXT = pa.large_string()
 _HEADER_WITHIN = 30  # lines
+# RecBole's names for ours. Each is taken only if a table has none of the columns listed, the first of which it becomes.
+_ALIASES = {"itemid": ("article_id",), "timestamp": ("time",), "userid": ("reader_id", "session_id")}
 
 
 @dataclass
@@ -59,6 +61,8 @@ class Wanted:
         keys = [plain(name) for name in header]
         names = {plain(theirs): name for theirs, name in self.renames.items() if plain(theirs) in keys}
         names = {plain(name): name for name in ours if name not in names.values()} | names
+        found = {names.get(key) for key in keys}
+        names = {alias: meant[0] for alias, meant in _ALIASES.items() if found.isdisjoint(meant)} | names
         return [(names[key], place) for place, key in enumerate(keys) if names.get(key) in ours]
 
     def locate(self, header: list[str], label: str) -> tuple[dict[str, int], list[str]]:
@@ -78,10 +82,15 @@ class Wanted:
 
 
 def plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
+    """Without case, punctuation or the type that RecBole's headers add."""
+    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.casefold())
 
 
 def from_frame(frame: pd.DataFrame, wanted: Wanted, label: str) -> Sheet:
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"{label} is a {type(frame).__name__}. Give a pandas DataFrame.")
+    if levels := [name for name in frame.index.names if name is not None and name not in frame.columns]:
+        frame = frame.reset_index(levels)
     header = [str(name) for name in frame.columns]
     places, ignored = wanted.locate(header, label)
     return Sheet(label, {name: _column(frame.iloc[:, at]) for name, at in places.items()}, header, ignored)
@@ -174,14 +183,13 @@ def _delimited(data: bytes, wanted: Wanted, label: str) -> Sheet:
     body = Body(data, sum(map(len, top[: above + 1])), above + 2, mark, header, places, padded, label)
     quick = body.quickly()
     columns, lines = quick or body.carefully()
-    sheet = Sheet(label, columns, header, ignored, lines, delimited=True)
-    whole_row = f"[\r\n]([^{mark}]*[{mark}]){{{max(len(header) - 1, 2)}}}"
-    for name, column in columns.items():
-        if not quick:
-            with sheet.locating(name):
-                swallowed = pc.match_substring_regex(column, whole_row)
-                refuse(column, swallowed, "seems to have swallowed the next row. Close its quote.")
-        if padded or not quick:
+    if padded or not quick:
+        for name, column in columns.items():
             column = pc.utf8_trim_whitespace(column) if padded else column
             columns[name] = blank(column, pc.equal(column, ""))
-    return sheet
+    # Files that were joined end to end repeat their header.
+    again = pc.equal(columns["article_id"], header[places["article_id"]]).fill_null(False)
+    if pc.any(again).as_py():
+        rows = pc.invert(again)
+        columns, lines = {name: column.filter(rows) for name, column in columns.items()}, lines[np.asarray(rows)]
+    return Sheet(label, columns, header, ignored, lines, delimited=True)

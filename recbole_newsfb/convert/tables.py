@@ -4,6 +4,7 @@ Ids are strings, times are int64 epoch milliseconds, and an optional column with
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
@@ -22,24 +23,38 @@ from recbole_newsfb.convert.sheets import Sheet, Wanted, from_bytes, from_frame
 from recbole_newsfb.convert.times import parse_times
 from recbole_newsfb.errors import InputError
 
-CLICKS = ("article_id", "time"), ("session_id", "reader_id", "dwell", "shown", *CONTEXT)
+_MISSING = "is missing. Fill it in or delete the row."
+_WHO = ("session_id", "reader_id")
+_FLAGS = ("clicked", "liked", "disliked")
+CLICKS = ("article_id", "time"), (*_WHO, "dwell", "shown", *_FLAGS, "label", "impression_id", *CONTEXT)
+SPLIT_CLICKS = ("article_id",), ("time", *CLICKS[1])
 ARTICLES = ("article_id",), ("published", "category", "subcategory", "title", "words")
 Source: TypeAlias = str | Path | pd.DataFrame | Sheet
 
 
 def read_clicks(source: Source, options: Options | None = None) -> pa.Table:
-    """article_id, time, session_id or reader_id or both, and optionally dwell, shown and context."""
+    """article_id, time, session_id or reader_id or both, and whichever optional columns have values."""
     options = options or Options()
-    return _decoded(coded_clicks(_sheet(source, Wanted(*CLICKS, options.columns), "clicks"), options))
+    sheet = _sheet(source, Wanted(*CLICKS, options.columns), "clicks")
+    table = coded_clicks(sheet, options)
+    who = [name for name in _WHO if name in table.column_names]
+    key = next((name for name in who if table[name].null_count < len(table)), who[0])
+    with sheet.locating(key):
+        cells.refuse(table[key], table[key].is_null().combine_chunks(), _MISSING)
+    return _decoded(table.drop_columns([name for name in who if name != key and table[name].null_count == len(table)]))
 
 
 def coded_clicks(sheet: Sheet, options: Options) -> pa.Table:
-    """As `read_clicks`, with strings dictionary-encoded to save memory. Uses up the sheet."""
-    who = [name for name in ("session_id", "reader_id") if name in sheet.columns]
-    if not who:
+    """A row for each of the sheet's, which is used up. Strings are dictionary-encoded, and placeholders are null."""
+    if not set(_WHO) & set(sheet.columns):
         raise InputError(f"{sheet.label}: no column session_id or reader_id. Name yours with --column reader_id=YOURS.")
-    key = next((name for name in who if sheet.columns[name].null_count < len(sheet.columns[name])), who[0])
-    columns = _parse(sheet, options, required=(key, "article_id", "time"))
+    _settle_kind(sheet)
+    columns = _parse(sheet, options, required=("article_id", "time"), kept=(*_WHO, "clicked"))
+    if "clicked" in columns and columns["clicked"].null_count:
+        if not pc.all(columns["clicked"]).as_py():  # an empty cell is a no only where there is no other
+            with sheet.locating("clicked"):
+                cells.refuse(columns["clicked"], columns["clicked"].is_null(), _MISSING)
+        columns["clicked"] = columns["clicked"].fill_null(False)
     if "shown" in sheet.columns:
         with sheet.locating("shown"):
             shown = cells.parse_lists(sheet.columns["shown"], columns["article_id"].dictionary)
@@ -47,12 +62,29 @@ def coded_clicks(sheet: Sheet, options: Options) -> pa.Table:
             columns["shown"] = shown
     if "dwell" in columns:
         columns["dwell"] = pc.divide(columns["dwell"], 1000.0 if options.dwell_in_ms else 1.0)
-        if (usual := np.nanmedian(columns["dwell"].to_numpy(zero_copy_only=False))) > 3600:
+        read = (columns["dwell"].filter(columns["clicked"]) if "clicked" in columns else columns["dwell"]).drop_null()
+        if len(read) and (usual := np.median(read.to_numpy())) > 3600:
             raise InputError(
                 f"{sheet.label}: dwell is in seconds, and its median is {usual:,.0f}. "
                 "If it holds milliseconds, give --dwell-in-ms."
             )
     return pa.table(columns)
+
+
+def _settle_kind(sheet: Sheet) -> None:
+    """A row is a click, or else an article shown. RecBole's `label` says which, but the name has other uses too."""
+    columns = sheet.columns
+    if "label" in columns and not {"clicked", "shown"} & set(columns):
+        with suppress(cells.BadCell, pa.ArrowException):
+            if pc.any(cells.parse_flags(columns["label"])).as_py() is not None:
+                columns["clicked"] = columns.pop("label")
+    if {"clicked", "shown"} <= set(columns):
+        raise InputError(
+            f"{sheet.label} has both shown and clicked. Give a row for each click with its list in shown, "
+            "or a row for each article shown with clicked."
+        )
+    unused = ["label"] if {"clicked", "shown"} & set(columns) else ["label", "impression_id"]
+    sheet.ignored += [name for name in unused if columns.pop(name, None) is not None]
 
 
 def read_articles(source: Source, options: Options | None = None) -> pa.Table:
@@ -94,11 +126,16 @@ def _sheet(source: Source, wanted: Wanted, label: str) -> Sheet:
     return read_sheet(Inputs([]), Path(source), wanted)
 
 
-def _parse(sheet: Sheet, options: Options, required: tuple[str, ...]) -> dict[str, pa.Array]:
+def _parse(
+    sheet: Sheet, options: Options, required: tuple[str, ...], kept: tuple[str, ...] = ()
+) -> dict[str, pa.Array]:
+    """Empty columns are left out, unless they are `kept`."""
     times = partial(parse_times, zone=options.time_zone, pattern=options.time_format)
     ids = partial(cells.parse_ids, typed=sheet.delimited)
     parsers: dict[str, Callable[[pa.Array], pa.Array]] = {
-        **dict.fromkeys(("article_id", "session_id", "reader_id"), ids),
+        "article_id": ids,
+        **dict.fromkeys((*_WHO, "impression_id"), partial(ids, placeholders=True)),
+        **dict.fromkeys(_FLAGS, cells.parse_flags),
         **dict.fromkeys(("time", "published"), times),
         **dict.fromkeys(("category", "subcategory", *CONTEXT), cells.parse_labels),
         "title": cells.parse_text,
@@ -110,8 +147,8 @@ def _parse(sheet: Sheet, options: Options, required: tuple[str, ...]) -> dict[st
         with sheet.locating(name):
             column = parsers[name](sheet.columns[name])
             if name in required:
-                cells.refuse(sheet.columns[name], column.is_null(), "is missing. Fill it in or delete the row.")
+                cells.refuse(sheet.columns[name], column.is_null(), _MISSING)
         del sheet.columns[name]
-        if name in required or column.null_count < len(column):
+        if name in (*required, *kept) or column.null_count < len(column):
             columns[name] = column
     return columns

@@ -13,7 +13,8 @@ from tqdm import tqdm
 
 from recbole_newsfb.convert import layout
 from recbole_newsfb.convert.clean import session_key
-from recbole_newsfb.convert.events import UNKNOWN, Events, as_lists
+from recbole_newsfb.convert.events import Events, as_lists
+from recbole_newsfb.convert.log import UNKNOWN
 from recbole_newsfb.convert.sessions import Sessions, select
 from recbole_newsfb.convert.tokens import escape
 
@@ -74,6 +75,8 @@ class Writer:
                 if len(impression_row):
                     source = rows["impression"].to_numpy()
                     columns["impression"] = pa.array(impression_row[source], mask=source == UNKNOWN)
+                if "split" in rows:
+                    columns["split"] = pa.array(layout.SPLITS).take(rows["split"].to_numpy())
                 yield columns
 
         self._atomic("inter", layout.INTER_COLUMNS, batches())
@@ -96,6 +99,8 @@ class Writer:
             }
             | {name: self._spell(rows, name) for name in self._known(rows, layout.CONTEXT)}
         )
+        if "dwell" in rows:
+            table = table.append_column("dwell", pa.array(rows["dwell"], pa.float32()))
         schema = table.schema.insert(4, pa.field("shown", pa.list_(pa.int32())))
         schema = schema.insert(5, pa.field("clicked", pa.list_(pa.bool_())))
         lists = lists.combine_chunks()

@@ -58,6 +58,21 @@ class Figures:
         published = self.log.articles["published"].to_numpy()[self.clicks.item]
         return (self.clicks.time - published)[published != NEVER] / HOUR
 
+    @cached_property
+    def coverage(self) -> dict[str, tuple[int, int]]:
+        """How many of the clicked articles, and of all, have each detail. One is enough to make a signal `logged`."""
+        articles, content = self.log.articles, self.log.content
+        has = {
+            "a title": articles["title"].str.strip().to_numpy() != "",
+            "a category": articles["category"].to_numpy() != "",
+            "a publish time": articles["published"].to_numpy() != NEVER,
+            "a vector": np.zeros(len(articles), bool),
+        }
+        if content is not None:
+            has["a vector"][1 : len(content) + 1] = content.any(axis=1)
+        clicked = np.bincount(self.clicks.item, minlength=len(articles)) > 0
+        return {detail: (int(known[clicked].sum()), int(known.sum())) for detail, known in has.items()}
+
     def top_share(self, share: float) -> float:
         """The share of clicks that the most clicked articles take."""
         return self.popularity[: max(1, round(len(self.popularity) * share))].sum() / len(self.clicks)

@@ -25,11 +25,12 @@ def write_plots(figures: Figures, folder: Path) -> list[Path]:
 
 
 def _plots(figures: Figures) -> Iterator[tuple[str, Axes]]:
-    hours, counts = np.unique(figures.session_starts // HOUR, return_counts=True)
-    axes = _axes("time (UTC)", "sessions started in the hour")
-    axes.vlines(hours.astype("datetime64[h]"), 0, counts)
-    axes.tick_params("x", labelrotation=30)
-    yield "activity", axes
+    if "times" not in figures.manifest:
+        hours, counts = np.unique(figures.session_starts // HOUR, return_counts=True)
+        axes = _axes("time (UTC)", "sessions started in the hour")
+        axes.vlines(hours.astype("datetime64[h]"), 0, counts)
+        axes.tick_params("x", labelrotation=30)
+        yield "activity", axes
 
     axes = _axes("clicks in the session", "sessions", yscale="log")
     axes.bar(*np.unique(figures.session_lengths, return_counts=True))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from recbole_newsfb.convert.layout import COUNTS, TIME_REMARKS
 from recbole_newsfb.data.times import spelt
 from recbole_newsfb.describe.figures import NEGATIVES, WINDOW, Figures
 from recbole_newsfb.units import DAY
@@ -22,21 +23,31 @@ def report(figures: Figures) -> str:
 def _rows(figures: Figures) -> Iterator[tuple[str, str]]:
     manifest, lengths, starts = figures.manifest, figures.session_lengths, figures.session_starts
     yield "Sessions", f"{len(lengths):,}, of {lengths.mean():.2f} clicks on average and {lengths.max():,} at most"
-    yield "Clicks", f"{len(figures.clicks):,}"
+    yield "Clicks", f"{len(figures.clicks):,}" + (f", from {manifest['rows']:,} rows" if "rows" in manifest else "")
+    for part, size in manifest.get("splits", {}).items():
+        yield "Split", f"{part}: {size['sessions']:,} sessions, {size['clicks']:,} clicks"
     yield "Articles", f"{len(figures.popularity):,} clicked, {manifest['listed']:,} listed"
+    for detail, (clicked, listed) in figures.coverage.items():
+        yield (
+            "Articles",
+            f"with {detail}: {clicked:,} clicked ({clicked / len(figures.popularity):.1%}), {listed:,} listed",
+        )
     if readers := np.count_nonzero(np.bincount(figures.clicks.reader)[1:]):
         yield "Readers", f"{readers:,}"
     for name in ("impressions", "history", "feedback"):
         if manifest.get(name):
             yield name.capitalize(), f"{manifest[name]:,} rows"
-    days = np.ptp(starts) / DAY
-    yield "Period", f"sessions start from {spelt(starts.min())} to {spelt(starts.max())} ({days:.1f} days)"
+    if "times" in manifest:
+        yield "Times", TIME_REMARKS[manifest["times"]]
+    else:
+        days = np.ptp(starts) / DAY
+        yield "Period", f"sessions start from {spelt(starts.min())} to {spelt(starts.max())} ({days:.1f} days)"
     for kind in ("logged", "derived", "absent"):
         if names := [name for name, state in manifest["signals"].items() if state == kind]:
             yield "Signals", f"{kind}: {', '.join(names)}"
-    for key in ("dropped", "repaired"):
+    for key, heading in COUNTS.items():
         for reason, count in manifest.get(key, {}).items():
-            yield key.capitalize(), f"{count:,}: {reason.replace('_', ' ')}"
+            yield heading.capitalize(), f"{count:,}: {reason.replace('_', ' ')}"
 
     for split in figures.splits:
         found = f"{split.cold_share:.1%} of {split.cases:,} test cases ({split.candidates:,} candidates)"

@@ -6,6 +6,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import yaml
 
+from recbole_newsfb.convert.layout import SPLITS
 from recbole_newsfb.convert.options import Options
 from recbole_newsfb.convert.pipeline import convert
 from tests.convert.fixtures import unpack
@@ -14,7 +15,7 @@ from tests.convert.fixtures import unpack
 class Result:
     def __init__(self, source, path, folder, **options):
         self.folder = folder
-        self.manifest = convert(source, [path], folder, Options(**options))
+        self.manifest = convert(source, [path] if path else [], folder, Options(**options))
 
     @cached_property
     def config(self):
@@ -44,8 +45,9 @@ class Result:
 
 
 def converted(source, files, folder, **options):
-    """Write {path: text} under folder/raw and convert it. articles.csv is the own log's table of articles."""
+    """Write {path: text} under folder/raw and convert it. articles.csv, train.csv and so on go to their options."""
     raw = unpack(files, folder / "raw")
     if "articles.csv" in files:
         options["articles"] = raw / "articles.csv"
-    return Result(source, raw, folder / "out" / "data", **options)
+    parts = {part: [raw / f"{part}.csv"] for part in SPLITS if f"{part}.csv" in files}
+    return Result(source, None if parts else raw, folder / "out" / "data", **parts, **options)

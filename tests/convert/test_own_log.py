@@ -96,7 +96,7 @@ def test_readers_sessions_end_at_a_pause_and_lone_clicks_become_history(tmp_path
     assert result.ids(result.parquet("history")["item"]) == ["d"]
     kept = converted("log", {"a.csv": text}, tmp_path, columns=columns, keep_repeats=True)
     assert kept.sessions()["u"] == "a a b a c" and kept.config["repeats"]
-    with pytest.raises(InputError, match="dwell=secs: no file has that column"):
+    with pytest.raises(InputError, match="dwell=secs: no table has that column"):
         converted("log", {"a.csv": text}, tmp_path, columns=columns | {"secs": "dwell"})
 
 
@@ -121,7 +121,7 @@ def test_what_would_mislead_is_refused(tmp_path):
     assert converted("log", in_ms, tmp_path, dwell_in_ms=True).inter["dwell"][0] == "12.5"
     for table, message in [
         ("article_id\nx\n", "lists no clicked article"),
-        ('article_id,category,title\n7,a,"Open\n9,b,Closed"\n', "line 2: title .* swallowed"),
+        ('article_id,category,title\n7,a,"Open\n9,b,Closed"\n', "line 2: a quote .* swallowed"),
     ]:
         with pytest.raises(InputError, match=message):
             converted("log", {"a.csv": CLICKS, "articles.csv": table}, tmp_path)

@@ -65,6 +65,7 @@ def test_the_result_keeps_the_format(tmp_path, source):
     assert sessions.size().min() >= 2 and sessions.diff().min() >= 0 and times.min() >= 0
     assert item.index.is_unique and set(inter.item_id) <= set(item.index)
     assert (len(inter), inter.item_id.nunique()) == (result.manifest["clicks"], result.manifest["articles"])
+    assert len(inter) + sum(result.manifest["dropped"].values()) == result.manifest["rows"]
     if "published" in item:
         assert not (times < inter.item_id.map(pd.to_numeric(item.published))).any()
     if "impression" in inter:
@@ -81,7 +82,7 @@ def test_every_row_is_kept_or_counted(tmp_path, source, counted):
     header = source != "adressa"
     rows = sum(data.count(b"\n") - header for name, data in FILES[source]().items() if name.startswith(counted))
     manifest = converted(source, FILES[source](), tmp_path).manifest
-    assert manifest["clicks"] + sum(manifest["dropped"].values()) == rows
+    assert manifest["clicks"] + sum(manifest["dropped"].values()) == manifest["rows"] == rows
 
 
 def test_each_mind_reader_gets_their_own_history(tmp_path):
@@ -170,15 +171,15 @@ def test_damage_gives_a_result_or_one_line(tmp_path, source):
         name: data if name.endswith((".parquet", ".pickle")) else b"".join(data.splitlines(True)[:60])
         for name, data in list(FILES[source]().items())[-5:]
     }
-    refused = 0
+    noticed = 0
     for _ in range(ROUNDS):
         name = rng.choice(list(files))
         try:
-            converted(source, files | {name: damaged(rng, files[name])}, tmp_path)
+            noticed += "bad_lines" in converted(source, files | {name: damaged(rng, files[name])}, tmp_path).manifest
         except InputError as error:
             assert "\n" not in str(error)
-            refused += 1
-    assert refused
+            noticed += 1
+    assert noticed
 
 
 @pytest.mark.parametrize(
@@ -192,7 +193,7 @@ def test_a_damaged_or_newer_manifest_is_refused(tmp_path, text, message):
 def test_the_command_reports_what_it_did_or_what_to_do(tmp_path, capsys):
     path = str(SOURCES["mind"](tmp_path))
     main(["convert", "MIND", path, "--name", "small", "--out", str(tmp_path / "out")])
-    assert "derived:  published" in capsys.readouterr().out
+    assert "derived:      published" in capsys.readouterr().out
     assert layout.read_manifest(tmp_path / "out" / "small")["source"] == "mind"
     for words, message in [(["nowhere"], "does not exist"), ([path, "--time-zone", "UTC"], "for your own log")]:
         with pytest.raises(SystemExit, match=message):

@@ -52,7 +52,7 @@ def test_globo_metadata_that_lacks_many_articles_is_used_only_with_drop_unlisted
     files["articles_metadata.csv"] = f"article_id,category_id,created_at_ts\n0,7,{T}000\n"
     manifest = converted("globo", files, tmp_path).manifest
     assert manifest["signals"]["category"] == "absent"
-    assert manifest["dropped"] == {"partial_metadata": 1}
+    assert (manifest["dropped"], manifest["dropped_other"]) == ({}, {"partial_metadata": 1})
     runs = [{"track": track, "false_gap": gap} for track in ("frozen", "live") for gap in (None, "30s")]
     remarks = [caveat(manifest, run) for run in runs]
     assert remarks == [" (back-dated clicks inflate these figures: convert with the metadata)", "", "", ""]

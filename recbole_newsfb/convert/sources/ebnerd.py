@@ -12,7 +12,6 @@ from recbole_newsfb.convert.inputs import Inputs, Member
 from recbole_newsfb.convert.lines import open_parquet, require_columns, split_of
 from recbole_newsfb.convert.log import Log
 from recbole_newsfb.convert.options import Options
-from recbole_newsfb.errors import InputError
 
 ARTICLES, BEHAVIORS, HISTORY = "articles.parquet", "behaviors.parquet", "history.parquet"
 _ID, _TIME, _IDS = pa.int64(), pa.timestamp("ms"), pa.list_(pa.int32())
@@ -79,8 +78,8 @@ def _parse(member: Member) -> pa.Table:
         require_columns(file.schema_arrow.names, required, label)
         table = file.read([name for name in wanted if name in file.schema_arrow.names])
         table.validate(full=True)
-        for name in required:
-            _refuse(label, _has_null(table[name]), f"{name} has an empty value")
+        member.bad_lines.read[label] += len(table)
+        table = _good_rows(table, required, member)
         columns = {
             ours: (table[name] if name in table.column_names else pa.chunked_array([pa.nulls(len(table))])).cast(
                 cells, safe=False
@@ -89,7 +88,22 @@ def _parse(member: Member) -> pa.Table:
         }
     if kind == ARTICLES:
         return _articles(columns)
-    return _history(columns, label) if kind == HISTORY else _impressions(columns, member)
+    return _history(columns) if kind == HISTORY else _impressions(columns, member)
+
+
+def _good_rows(table: pa.Table, required: list[str], member: Member) -> pa.Table:
+    faults = {f"{name} has an empty value": _has_null(table[name]) for name in required}
+    if member.path.name == HISTORY:
+        lists = [column for column in table.drop_columns("user_id").columns if column.null_count < len(column)]
+        lengths = np.array([pc.list_value_length(column).fill_null(0).to_numpy() for column in lists])
+        faults["its lists differ in length"] = (lengths != lengths[:1]).any(axis=0)
+    bad = np.zeros(len(table), bool)
+    for problem, rows in faults.items():
+        if count := int((rows & ~bad).sum()):
+            fault = f"row {rows.argmax() + 1}: {problem}"
+            member.bad_lines.add(str(member.path), fault, member.path.name == BEHAVIORS, count)
+            bad |= rows
+    return table.filter(~bad) if bad.any() else table
 
 
 def _has_null(column: pa.ChunkedArray) -> np.ndarray:
@@ -97,11 +111,6 @@ def _has_null(column: pa.ChunkedArray) -> np.ndarray:
     if pa.types.is_nested(column.type) and (entries := pc.list_flatten(column)).null_count:
         bad[pc.list_parent_indices(column).filter(entries.is_null()).to_numpy()] = True
     return bad
-
-
-def _refuse(label: str, bad: np.ndarray, problem: str) -> None:
-    if bad.any():
-        raise InputError(f"{label}, row {bad.argmax() + 1}: {problem}. Give the publisher's file unchanged.")
 
 
 def _articles(columns: dict[str, pa.ChunkedArray]) -> pa.Table:
@@ -115,13 +124,11 @@ def _articles(columns: dict[str, pa.ChunkedArray]) -> pa.Table:
     return pa.table(columns | changed)
 
 
-def _history(columns: dict[str, pa.ChunkedArray], label: str) -> pa.Table:
+def _history(columns: dict[str, pa.ChunkedArray]) -> pa.Table:
     lengths = pc.list_value_length(columns["article_id"]).to_numpy()
     flat: dict[str, pa.Array] = {"reader_id": np.repeat(columns["reader_id"].to_numpy(), lengths)}
     for name in ("article_id", "time", "dwell"):
         if columns[name].null_count < len(lengths) or name != "dwell":
-            unequal = pc.list_value_length(columns[name]).fill_null(0).to_numpy() != lengths
-            _refuse(label, unequal, "its lists differ in length")
             flat[name] = pc.list_flatten(columns[name])
     return pa.table(flat | {"time": flat["time"].cast(pa.int64())})
 
@@ -131,7 +138,7 @@ def _impressions(columns: dict[str, pa.ChunkedArray], member: Member) -> pa.Tabl
     labelled = chosen.is_valid().to_numpy(zero_copy_only=False)
     lengths = pc.list_value_length(shown).to_numpy() * labelled
     shown = shown.filter(labelled)
-    pairs = np.repeat(np.arange(len(lengths)) << 32, lengths) + shown.flatten().to_numpy()
+    pairs = np.repeat(np.arange(len(lengths), dtype=np.int64) << 32, lengths) + shown.flatten().to_numpy()
     clicked = pd.Series(pairs, copy=False).isin(_pairs(chosen)).to_numpy()
     prefix = member.name.split("/")[0]  # session ids are unique only within a split
     split = split_of(member.path) if labelled.any() else "test"
@@ -149,7 +156,7 @@ def _impressions(columns: dict[str, pa.ChunkedArray], member: Member) -> pa.Tabl
 def _pairs(chosen: pa.ListArray) -> np.ndarray:
     """Each distinct (row, clicked article) as one number, in logged order."""
     rows = pc.list_parent_indices(chosen).filter(chosen.flatten().is_valid()).to_numpy()
-    return pd.unique((rows << 32) + chosen.flatten().drop_null().to_numpy())
+    return pd.unique((rows.astype(np.int64) << 32) + chosen.flatten().drop_null().to_numpy())
 
 
 def _clicks(rows: pa.Table) -> pa.Table:

@@ -57,7 +57,7 @@ def read(inputs: Inputs, options: Options) -> Log:
         false_early_clicks=True,
     )
     if articles is not None and not options.drop_unlisted and _is_partial(articles, log.clicks):
-        log.dropped["partial_metadata"] = len(articles)
+        log.dropped_other["partial_metadata"] = len(articles)
     elif articles is not None:
         published = pc.add(articles["published"], PUBLISH_CLOCK_LAG)
         log.articles = articles.drop_columns("published").append_column("published", published)
@@ -87,7 +87,7 @@ def _parse(member: Member) -> pa.Table | Vectors:
         check_epoch(rows[required[-1]])
         return rows
 
-    blocks = parse_blocks(member, parse, "whole numbers between commas", line=2)
+    blocks = parse_blocks(member, parse, "whole numbers between commas", line=2, clicks=member.name != METADATA)
     table = pa.concat_tables([pa.schema(types).empty_table(), *blocks])
     return table.rename_columns([columns[name] for name in types])
 

@@ -48,7 +48,7 @@ def _choose(path: PurePosixPath) -> str | None:
 
 def _parse(member: Member) -> pa.Table | None:
     if member.path.name == NEWS:
-        blocks = list(parse_blocks(member, _news, "id, category, subcategory and title, between tabs"))
+        blocks = list(parse_blocks(member, _news, "id, category, subcategory and title, between tabs", clicks=False))
         return pa.concat_tables(blocks) if blocks else None
     first = member.stream.peek(1).lstrip().split(b"\n")[0]  # type: ignore[attr-defined]
     names = _COLUMNS[1:] if first.count(b"\t") == 3 else _COLUMNS  # an early release has no impression id

@@ -54,7 +54,7 @@ def _choose(path: PurePosixPath) -> str | None:
 
 def _parse(member: Member) -> pa.Table | None:
     parse = {SESSIONS: _plays, LOVES: _loves, TRACKS: _tracks}[member.name]
-    blocks = list(parse_blocks(member, parse, "type, id, time and two JSON objects"))
+    blocks = list(parse_blocks(member, parse, "type, id, time and two JSON objects", clicks=member.name == SESSIONS))
     return pa.concat_tables(blocks) if blocks else None
 
 

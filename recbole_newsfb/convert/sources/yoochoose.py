@@ -53,7 +53,7 @@ def _parse(member: Member) -> pa.Table:
 
     expected = "session, time, item and " + ("category" if member.name == CLICKS else "price and quantity")
     empty = pa.schema(types | {"time": pa.int64()}).empty_table()
-    return pa.concat_tables([empty, *parse_blocks(member, parse, expected)])
+    return pa.concat_tables([empty, *parse_blocks(member, parse, expected, clicks=member.name == CLICKS)])
 
 
 def _categories(clicks: pa.Table) -> pa.Table:

@@ -1,0 +1,80 @@
+"""Whose click it is: rules that keep strangers out of one another's sessions, in a user's own log."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recbole_newsfb.convert.cells import blank
+from recbole_newsfb.convert.log import UNKNOWN, Log
+from recbole_newsfb.convert.sessions import session_starts, unused_mark
+from recbole_newsfb.units import HOUR
+
+LONG = 3 * HOUR  # an id that lasts no longer than this may be anyone's visit
+# How many times the rows of the tenth busiest id are too many. Readers differ far more than sessions do.
+# For the id 0, a third of that is enough.
+TOO_BUSY = {"session_id": 5, "reader_id": 20}
+
+
+def identify(log: Log, pause: int) -> None:
+    """Leaves every row with the id of its session, or else every row with that of its reader."""
+    _forget_catch_alls(log, "reader_id")
+    _forget_catch_alls(log, "session_id")
+    if log.has("session_id") and log.has("reader_id"):
+        # Many systems number sessions for each reader, so that an id alone would merge strangers.
+        readers = log.coded("reader_id").dictionary
+        log.repaired["session_id_shared_by_readers"] += separate(log, log.codes("reader_id"), readers)
+        if log.has("time"):
+            _sessions_from_readers(log, pause)
+    key = "session_id" if log.has("session_id") else "reader_id"
+    log.drop(log.codes(key) == UNKNOWN, "no_session_or_reader")
+
+
+def separate(log: Log, owners: np.ndarray, owner_names: pa.Array) -> int:
+    """Puts its owner's name before each session id that has several owners. Returns how many there were."""
+    sessions, session = log.coded("session_id"), log.codes("session_id")
+    known = (session != UNKNOWN) & (owners != UNKNOWN)
+    some_owner = np.full(len(sessions.dictionary), UNKNOWN, owners.dtype)
+    np.maximum.at(some_owner, session[known], owners[known])
+    shared = np.unique(session[known & (owners != some_owner[session])])
+    if len(shared):
+        mark, ids = unused_mark(sessions.dictionary, "/"), sessions.dictionary_decode()
+        names = owner_names.take(pa.array(owners, mask=owners == UNKNOWN)).fill_null("")
+        apart = pc.binary_join_element_wise(names, ids, mark)
+        log.put("session_id", pc.if_else(np.isin(session, shared), apart, ids).dictionary_encode())
+    return len(shared)
+
+
+def _forget_catch_alls(log: Log, column: str) -> None:
+    """A placeholder that looks like an id shows itself by lasting long, and by its name or its many rows."""
+    if not (log.has(column) and log.has("time")):
+        return
+    ids, codes, times = log.coded(column), log.codes(column), log.clicks["time"].to_numpy()
+    suspect = np.array(pc.equal(ids.dictionary, "NA"))
+    counts = np.bincount(codes[codes != UNKNOWN], minlength=len(suspect))
+    if np.count_nonzero(counts) >= 20:
+        too_busy = np.partition(counts, -10)[-10] * TOO_BUSY[column]
+        if column == "session_id":  # a number that starts again for each reader is busy too, and is no placeholder
+            counts = np.bincount(codes[(codes != UNKNOWN) & (log.codes("reader_id") == UNKNOWN)], minlength=len(counts))
+        suspect |= counts > too_busy / np.where(pc.equal(ids.dictionary, "0"), 3, 1)
+    spans = {code: np.ptp(own) for code in np.flatnonzero(suspect) if len(own := times[codes == code])}
+    if found := [code for code, span in spans.items() if span > LONG]:
+        log.notes.setdefault("placeholders", {})[column] = sorted(ids.dictionary.take(found).to_pylist())
+        indices = blank(ids.indices, pa.array(np.isin(codes, found)))
+        log.put(column, pa.DictionaryArray.from_arrays(indices, ids.dictionary))
+
+
+def _sessions_from_readers(log: Log, pause: int) -> None:
+    """A known reader's rows without a session id are cut at pauses, and named READER@START."""
+    readers = log.codes("reader_id")
+    lacking = (log.codes("session_id") == UNKNOWN) & (readers != UNKNOWN)
+    if not lacking.any():
+        return
+    readers, times = readers[lacking], log.clicks["time"].to_numpy()[lacking]
+    order = np.lexsort((times, readers))
+    starts = session_starts(readers[order], times[order], "idle", pause)
+    opened = np.empty_like(times)
+    opened[order] = times[order][starts][np.cumsum(starts) - 1]
+    sessions, names = log.coded("session_id"), log.coded("reader_id").dictionary.take(readers)
+    made = pc.binary_join_element_wise(names, pa.array(opened).cast(pa.string()), unused_mark(sessions.dictionary, "@"))
+    log.put("session_id", pc.replace_with_mask(sessions.dictionary_decode(), lacking, made).dictionary_encode())
+    log.repaired["session_cut_from_its_reader"] += len(times)
