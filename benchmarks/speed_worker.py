@@ -64,7 +64,7 @@ def measure(job: dict) -> dict[str, float]:
         if parts is None or not job["stock"]:  # stock RecBole is spared reading the same files for each model
             dataset = utils.create_dataset(config)
             parts = dataset.build()
-        samplers = utils.create_samplers(config, dataset, parts)
+        samplers = utils.create_samplers(config, dataset, parts) if job["stock"] else [None] * 3
         train = utils.get_dataloader(config, "train")(config, parts[0], samplers[0], shuffle=True)
         model = config.model_class(config, parts[0]).to(config["device"])
         trainer = get_trainer(config["MODEL_TYPE"], config["model"])(config, model)

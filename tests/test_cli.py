@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from recbole_newsfb.cli import plain_errors, run_recbole
-from recbole_newsfb.host.values import check_early
+from recbole_newsfb.host.early import check_early
 
 SLIPS = {
     "run_recbole --model=CARFeedbak --dataset=demo": "Did you mean 'CARFeedback'",

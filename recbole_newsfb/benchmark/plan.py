@@ -1,24 +1,23 @@
 """From a benchmark file to its runs, all checked before the first one starts."""
 
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from recbole_newsfb.benchmark.runs import Run
 from recbole_newsfb.benchmark.spec import Entry, Spec, listed
 from recbole_newsfb.benchmark.tuning import Search, search_for
-from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.host.checks import check_read
+from recbole_newsfb.host.checks import WHOLE_LIST, check_read
 from recbole_newsfb.host.datasets import find_dataset, is_converted
 from recbole_newsfb.host.run import configure
 from recbole_newsfb.model.counting import CountingRecommender
+from recbole_newsfb.settings.split import Split
 
 MOST = 100  # folds or seeds; above it, a count is surely a seed that lacks its brackets
-WHOLE_LIST = ("impression", "pooled", "auc", "gauc", "logloss", "mae", "rmse")  # metrics without a K
 # The settings that make figures incomparable when they differ.
-TASK_KEYS = [f.name for f in fields(Protocol) if f.name not in ("fold", "valid_share")] + ["head_share"]
+TASK_KEYS = [key for key in Split.fields() if key not in ("fold", "valid_share")] + ["head_share"]
 TASK_KEYS += ["USER_ID_FIELD", "ITEM_ID_FIELD", "TIME_FIELD"]
 RECBOLE_TASK_KEYS = ["MODEL_TYPE", "eval_args", "benchmark_filename", "val_interval", "rm_dup_inter", "repeatable"]
 RECBOLE_TASK_KEYS += ["user_inter_num_interval", "item_inter_num_interval", "threshold", "head_share"]
@@ -42,14 +41,14 @@ class Plan:
     def computes(self, metric: str) -> bool:
         config, (name, _, k) = self.base.config, metric.partition("@")
         name = re.sub(r"^f1_(hit|ndcg)_(ild|unexp)$", "f1", name)
-        cuts = [""] if name.startswith(WHOLE_LIST) else map(str, config["topk"])
-        return name in map(str.lower, config["metrics"]) and k in cuts
+        cuts = [""] if name.startswith(WHOLE_LIST) else map(str, config.topk)
+        return name in map(str.lower, config.metrics) and k in cuts
 
     @cached_property
     def task(self) -> dict[str, Any]:
         """Rows are ranked together only if this is the same for all."""
         config = self.base.config
-        keys = RECBOLE_TASK_KEYS if config["protocol"] == "recbole" else TASK_KEYS
+        keys = RECBOLE_TASK_KEYS if config.protocol == "recbole" else TASK_KEYS
         task = {key: config[key] for key in ("dataset", "protocol", "track", *keys)}
         return task | {"data": self.base.identity["data"], "tested_folds": self.folds}
 
@@ -81,7 +80,7 @@ def _plan(entry: Entry, tune: dict[str, Any] | None) -> Plan:
     searched = space if "search" in entry.own_keys and isinstance(space, dict) else {}
     check_read(config, [*(settings.keys() & entry.own_keys), *searched])
 
-    protocol, count = config["protocol"], config["folds"] or 1
+    protocol, count = config.protocol, config.folds or 1
     folds = sorted(_numbers("folds", count if folds is None else folds, first=1))
     chosen = folds if fold is None else sorted(_numbers("fold", listed(fold), first=1))
     if folds[-1] > count and protocol in ("news", "impression"):  # these roll back from the end of the log
@@ -90,12 +89,12 @@ def _plan(entry: Entry, tune: dict[str, Any] | None) -> Plan:
         if not 1 <= number <= count:
             raise InputError(f"There is no fold {number}: protocol '{protocol}' has {count} here. Change folds.")
 
-    seeds = _numbers("seeds", 1 if seeds is None else seeds, first=config["seed"])
+    seeds = _numbers("seeds", 1 if seeds is None else seeds, first=config.seed)
     for seed in (min(seeds), max(seeds)):
         configure(entry.model, entry.dataset, settings | {"seed": seed})
     counts = issubclass(config.model_class, CountingRecommender) and protocol != "recbole"
-    random = not counts or config["history_order"] == "shuffled"
-    seeds = seeds if random else [config["seed"]]
+    random = not counts or config.history_order == "shuffled"
+    seeds = seeds if random else [config.seed]
     # Tuning on a later fold would use the test period of an earlier one.
     base = Run(entry.model, entry.dataset, settings | {"fold": min(folds + chosen), "seed": seeds[0]})
     return Plan(entry.label, base, chosen, seeds, random, search_for(base, tune, space))

@@ -112,5 +112,5 @@ def _details(row: Row) -> dict[str, Any]:
         "command": shlex.join(["run_recbole", *(f"--{key}={value}" for key, value in flags.items())]),
         "settings": spelt(dict(sorted(run.identity["settings"].items()))),
         "tuned": spelt(row.tuned),
-        "trials": Table("", ["Trial", f"validation {run.config['valid_metric'].lower()}"], trials) if trials else None,
+        "trials": Table("", ["Trial", f"validation {run.config.valid_metric.lower()}"], trials) if trials else None,
     }

@@ -166,7 +166,7 @@ def _group(spec: Spec, task: dict[str, Any], tasks: list[dict[str, Any]], rows: 
     manifest = read_manifest(folder) if is_converted(folder) else {}
     title, made_up = _title(task, tasks, plans, caveat(manifest, plans[0].base.config)), bool(manifest.get("made_up"))
     compared = [name for name in spec.compare if any(plan.computes(name) for plan in plans)]
-    compared = compared or [plans[0].base.config["valid_metric"].lower()]
+    compared = compared or [plans[0].base.config.valid_metric.lower()]
     blocks = [b for b in spec.published if all(b.get(k, task[k]) == task[k] for k in ("dataset", "protocol", "track"))]
     published: dict[str, dict[str, float]] = {}
     for block in blocks:

@@ -113,7 +113,7 @@ class Runner:
             self.left[i] = {(f, s) for f, s in self.left[i] if not self.store.result(plan.run(f, s, tuned))}
 
     def _report(self, i: int, run: Run, name: str, result: dict[str, Any]) -> None:
-        metric = run.config["valid_metric"].lower()
+        metric = run.config.valid_metric.lower()
         value = result["score"] if run.trial else result["test"].get(metric)
         figure = f"{'validation ' * run.trial}{metric} {value:.4f}" if value is not None else result.get("error")
         # A model that has not run yet is taken to be as slow as the others.
@@ -121,7 +121,7 @@ class Runner:
         rest = sum(len(left) * fmean(self.seconds.get(j, [typical])) for j, left in enumerate(self.left))
         _say(
             f"[{self.total - sum(map(len, self.left))}/{self.total}] {self.plans[i].label} on {run.dataset} "
-            f"({run.config['protocol']}, {run.config['track']}), {name}: {figure} "
+            f"({run.config.protocol}, {run.config.track}), {name}: {figure} "
             f"in {tqdm.format_interval(self.seconds[i][-1])}, about {tqdm.format_interval(rest)} left"
         )
 

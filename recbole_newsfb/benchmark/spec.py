@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from recbole_newsfb.errors import InputError, suggest
-from recbole_newsfb.host.settings import parse_value, read_settings
-from recbole_newsfb.host.values import check_early
+from recbole_newsfb.host.early import check_early
+from recbole_newsfb.settings.reading import parse_value, read_settings
 
 FILE_KEYS = ("title", "models", "tune", "baselines", "compare", "columns", "published")
 ENTRY_KEYS = ("label", "dataset", "folds", "seeds", "search")

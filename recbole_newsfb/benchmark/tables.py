@@ -153,7 +153,7 @@ def _notes(group: Group) -> list[str]:
     if searches := [row.plan.search for row in group.rows if row.plan.search]:
         untuned = [row.label for row in group.rows if not row.plan.search]
         notes.append(
-            f"Tuned on the validation data of fold {searches[0].base.config['fold']}, in up to {searches[0].budget} "
+            f"Tuned on the validation data of fold {searches[0].base.config.fold}, in up to {searches[0].budget} "
             f"trials each.{' Nothing to tune: ' * bool(untuned)}{', '.join(untuned)}{'.' * bool(untuned)}"
         )
     if any(not row.complete for row in group.rows):

@@ -6,18 +6,18 @@ Each trial is a stored run, and the sampler is seeded. So a search is resumed by
 import itertools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from recbole_newsfb.benchmark.runs import Run
-from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.host.settings import read_settings
+from recbole_newsfb.settings.reading import read_settings
+from recbole_newsfb.settings.split import Split
 
 RANGES = read_settings(Path(__file__).with_name("ranges.yaml"))
-NOT_TUNABLE = {f.name for f in fields(Protocol)} | {"track", "seed", "dataset", "data_path", "head_share", "catch_up"}
+NOT_TUNABLE = {*Split.fields(), "track", "seed", "dataset", "data_path", "head_share", "catch_up"}
 NOT_TUNABLE |= {"metrics", "topk", "valid_metric", "eval_args", "model"}
 
 
@@ -80,7 +80,7 @@ class Search:
     def _gain(self, trial: Trial) -> float:
         if trial.score is None or not math.isfinite(trial.score):
             return -math.inf
-        return trial.score if self.base.config["valid_metric_bigger"] else -trial.score
+        return trial.score if self.base.config.valid_metric_bigger else -trial.score
 
 
 def search_for(base: Run, tune: dict[str, Any] | None, space: Any) -> Search | None:
@@ -92,7 +92,7 @@ def search_for(base: Run, tune: dict[str, Any] | None, space: Any) -> Search | N
     shipped = space is None
     if shipped:
         names = [kind.__name__ for kind in base.config.model_class.__mro__]
-        learns = base.config["MODEL_TYPE"].name != "TRADITIONAL"
+        learns = base.config.MODEL_TYPE.name != "TRADITIONAL"
         ranges: dict = next((RANGES[name] for name in names if name in RANGES), RANGES["any_learner"] if learns else {})
         space = {key: choices for key, choices in ranges.items() if key not in base.settings}
     if not space:
@@ -103,7 +103,7 @@ def search_for(base: Run, tune: dict[str, Any] | None, space: Any) -> Search | N
         raise InputError("tune needs Optuna. Install it with: pip install 'recbole_newsfb[tune]'")
     extra = {key: value for key, value in tune.items() if key != "trials"}
     first = Run(base.model, base.dataset, base.settings | extra | {"catch_up": False}, trial=True)
-    if first.config["valid_share"] == 0:
+    if first.config.valid_share == 0:
         raise InputError("tune needs validation data. Set valid_share above 0.")
     search = Search(first, space, tune["trials"], from_defaults=shipped)
     for key, choices in space.items():

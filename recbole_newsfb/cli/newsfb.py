@@ -11,6 +11,7 @@ COMMANDS = [
     "convert",
     "describe",
     "models",
+    "settings",
     "benchmark",
     "recommend",
     "upstream",

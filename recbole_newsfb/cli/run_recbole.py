@@ -17,17 +17,20 @@ common settings:
   --export_dir=DIR                   save the model for `newsfb recommend`
   --export_at=cut|end                whether that knows the clicks up to the test period, or to its end
 
-`newsfb models` lists the models, and `newsfb convert` makes datasets.
+`newsfb models` lists the models, `newsfb settings` shows all settings of one, and `newsfb convert` makes datasets.
 """
 
 import argparse
 import logging
 import sys
 import threading
-from unittest.mock import patch
+from typing import TYPE_CHECKING
 
 from recbole_newsfb.cli import plain_errors
 from recbole_newsfb.errors import InputError
+
+if TYPE_CHECKING:
+    from recbole_newsfb.host.config import NewsConfig
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -72,31 +75,39 @@ def parse_settings(words: list[str]) -> dict[str, str]:
     return settings
 
 
-def _run(args: argparse.Namespace, settings: dict[str, str]) -> None:
+def checked_config(model: str | None, dataset: str | None, files: list[str], flags: dict[str, str]) -> "NewsConfig":
+    """Slips are answered before the slow imports. A flag must be one that this very model reads."""
     from recbole_newsfb.host import install
-    from recbole_newsfb.host.settings import read_settings
-    from recbole_newsfb.host.values import check_early
+    from recbole_newsfb.host.early import check_early
+    from recbole_newsfb.settings.reading import read_settings
 
-    files = args.config_files.split() or None
-    given = {key: value for path in files or [] for key, value in read_settings(path).items()}
-    check_early(args.model, args.dataset, given | settings)
+    check_early(model, dataset, {key: value for path in files for key, value in read_settings(path).items()} | flags)
     install()
+    from recbole_newsfb.host.checks import check_read
+    from recbole_newsfb.host.config import NewsConfig
+
+    config = NewsConfig(model, dataset, files, flags, command_line=False)
+    check_read(config, flags)
+    return config
+
+
+def _run(args: argparse.Namespace, settings: dict[str, str]) -> None:
+    files = args.config_files.split()
+    checked_config(args.model, args.dataset, files, settings)  # one error, however many processes
     logging.raiseExceptions = False  # or a full disk prints a traceback for each line of the log
     threading.excepthook = _unless_of_the_disk
-    from recbole.config import Config
     from recbole.quick_start import run
     from torch.multiprocessing import ProcessRaisedException
 
-    from recbole_newsfb.host.checks import check_read
-
-    spread = {key: getattr(args, key) for key in ("nproc", "world_size", "ip", "port", "group_offset")}
-    with patch.object(sys, "argv", sys.argv[:1]):  # or RecBole would read the flags again, in its own way
-        check_read(Config(args.model, args.dataset, files, settings), settings)  # one error, however many processes
-        try:
-            run(args.model, args.dataset, files, settings, **spread)
-        except ProcessRaisedException as error:  # only its traceback comes back from the process
-            _, ours, message = str(error).rpartition(f"\n{InputError.__module__}.InputError: ")
-            raise InputError(message.strip()) if ours else error from None
+    launch = {key: getattr(args, key) for key in ("nproc", "world_size", "ip", "port", "group_offset")}
+    argv, sys.argv = sys.argv, sys.argv[:1]  # or RecBole would read the flags again, in its own way
+    try:
+        run(args.model, args.dataset, files, settings, **launch)
+    except ProcessRaisedException as error:  # only its traceback comes back from the process
+        _, ours, message = str(error).rpartition(f"\n{InputError.__module__}.InputError: ")
+        raise InputError(message.strip()) if ours else error from None
+    finally:
+        sys.argv = argv
 
 
 def _unless_of_the_disk(failure: threading.ExceptHookArgs) -> None:

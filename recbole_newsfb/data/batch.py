@@ -1,7 +1,7 @@
 """Gathering requests into the fields of a RecBole Interaction. Training, evaluation and serving share it."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ from recbole.data.interaction import Interaction
 from recbole_newsfb.data.columns import NEVER
 from recbole_newsfb.data.timeline import scrambled
 from recbole_newsfb.data.times import calendar
+from recbole_newsfb.model.base import contract_of
+from recbole_newsfb.settings import Settings
 
 
 class Lists(NamedTuple):
@@ -27,16 +29,16 @@ class Lists(NamedTuple):
 class Batch:
     """The fields for some requests. Every model gets the ids, and a model's `inputs` names the others."""
 
-    def __init__(self, config: Any, lists: Lists, time: np.ndarray, context: np.ndarray) -> None:
+    def __init__(self, config: Settings, lists: Lists, time: np.ndarray, context: np.ndarray) -> None:
         self.config, self.request_time, self.context = config, time, context
         self.last_item = np.take_along_axis(lists.item, self._last(lists), axis=1)[:, 0]
-        self.lists = self._ordered(lists, config["history_order"])
+        self.lists = self._ordered(lists, config.history_order)
 
     def interaction(self, fields: dict[str, np.ndarray]) -> Interaction:
         config = self.config
         fields = {
-            config["ITEM_ID_FIELD"] + config["LIST_SUFFIX"]: self.lists.item,
-            config["ITEM_LIST_LENGTH_FIELD"]: self._last(self.lists)[:, 0] + 1,
+            config.ITEM_ID_FIELD + config.LIST_SUFFIX: self.lists.item,
+            config.ITEM_LIST_LENGTH_FIELD: self._last(self.lists)[:, 0] + 1,
             **fields,
         }
         fields |= {name: getattr(self, name) for name in model_inputs(config) if name not in fields}
@@ -52,7 +54,7 @@ class Batch:
         """[B, T, 2] local weekday and hour, from 1; 0 is unknown."""
         real = self.lists.item > 0
         fields = np.zeros((*real.shape, 2), np.int64)
-        fields[real] = calendar(self.lists.time[real], self.config["time_zone"])[:, 2:4]
+        fields[real] = calendar(self.lists.time[real], self.config.time_zone)[:, 2:4]
         return fields
 
     @staticmethod
@@ -66,13 +68,13 @@ class Batch:
         steps = np.arange(lists.item.shape[1])
         keys = -steps
         if order == "shuffled":  # hashed, so that a request is shuffled the same way in any batch
-            keys = scrambled(self.config["seed"], self.last_item[:, None], lists.item, steps)
+            keys = scrambled(self.config.seed, self.last_item[:, None], lists.item, steps)
         return lists.take(np.argsort(np.where(lists.item > 0, keys, NEVER), axis=1, kind="stable"))
 
 
-def model_inputs(config: Any) -> tuple[str, ...]:
+def model_inputs(config: Settings) -> tuple[str, ...]:
     """The fields that a model reads besides RecBole's usual ones."""
-    return getattr(config.model_class, "inputs", ())
+    return contract_of(config.model_class).inputs or ()
 
 
 def _tensor(values: np.ndarray) -> torch.Tensor:

@@ -22,10 +22,13 @@ from recbole_newsfb.data.fold import Fold, make_fold
 from recbole_newsfb.data.history import histories_of
 from recbole_newsfb.data.impressions import publisher_period
 from recbole_newsfb.data.log import load_log
-from recbole_newsfb.data.protocol import SPLIT_TIMES, Protocol
+from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.data.timeline import keep_latest, latest
 from recbole_newsfb.data.times import spelt
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.model.base import contract_of
+from recbole_newsfb.settings import Settings
+from recbole_newsfb.settings.split import SPLIT_TIMES
 
 ITEM_TOKENS = ("category", "subcategory", "length_class")
 
@@ -33,11 +36,14 @@ ITEM_TOKENS = ("category", "subcategory", "length_class")
 class CatalogueDataset(Dataset):
     """All that a model's constructor needs: the fields, the articles and their training counts."""
 
+    config: Settings
     item_counts: np.ndarray  # clicks on each item in training
     signals: dict[str, str]  # whether each is logged, derived or absent
 
-    def __init__(self, config: Any, catalogue: Catalogue, contexts: dict[str, list[str]], users: Any = None) -> None:
-        self.config, self.dataset_name, self.logger = config, config["dataset"], getLogger()
+    def __init__(
+        self, config: Settings, catalogue: Catalogue, contexts: dict[str, list[str]], users: Any = None
+    ) -> None:
+        self.config, self.dataset_name, self.logger = config, config.dataset, getLogger()
         self.catalogue, self.contexts = catalogue, contexts
         self._get_preset()
         self._get_field_from_config()
@@ -55,13 +61,13 @@ class CatalogueDataset(Dataset):
                     )
         self.item_feat, self.user_feat = Interaction(items), Interaction(user)
         # Only context-aware models take in whatever fields there are.
-        self.takes_features = config["MODEL_TYPE"] == ModelType.CONTEXT and not model_inputs(config)
-        self.context_fields = list(contexts) if self.takes_features and config["use_context"] else []
+        self.takes_features = config.MODEL_TYPE == ModelType.CONTEXT and not model_inputs(config)
+        self.context_fields = list(contexts) if self.takes_features and config.use_context else []
         for name in self.context_fields:
             self._add_tokens(name, FeatureSource.INTERACTION, contexts[name])
-        self.item_id_list_field = self.iid_field + config["LIST_SUFFIX"]
-        self.item_list_length_field = config["ITEM_LIST_LENGTH_FIELD"]
-        self.field2seqlen[self.item_id_list_field] = config["MAX_ITEM_LIST_LENGTH"]
+        self.item_id_list_field = self.iid_field + config.LIST_SUFFIX
+        self.item_list_length_field = config.ITEM_LIST_LENGTH_FIELD
+        self.field2seqlen[self.item_id_list_field] = config.MAX_ITEM_LIST_LENGTH
 
     def known_clicks(self) -> Stream | None:
         """Everyone's clicks up to the end of training."""
@@ -77,8 +83,8 @@ class CatalogueDataset(Dataset):
 class NewsDataset(CatalogueDataset):
     """Some of a fold's requests. Others' clicks before `known_until` are training data for them."""
 
-    def __init__(self, config: Any) -> None:
-        log = load_log(config["data_path"], (config["USER_ID_FIELD"], config["ITEM_ID_FIELD"], config["TIME_FIELD"]))
+    def __init__(self, config: Settings) -> None:
+        log = load_log(config.data_path, (config.USER_ID_FIELD, config.ITEM_ID_FIELD, config.TIME_FIELD))
         self.fold: Fold = make_fold(log, Protocol.of(config))
         moved = [key for key in SPLIT_TIMES if config.external_config_dict.get(key)]
         if moved and self.fold.by_impression and publisher_period(log):
@@ -87,15 +93,15 @@ class NewsDataset(CatalogueDataset):
         if "like_list" in model_inputs(config):
             explicit = histories_of(self.fold).feedback
             self.signals = self.signals | {FEEDBACK_SIGNALS[name]: "logged" for name in explicit}
-        by_reader = config["user"] == "reader"
+        by_reader = config.user == "reader"
         if by_reader and log.signal("reader") == "absent":
-            raise InputError(f"Dataset '{config['dataset']}' has no reader ids. Use --user=last_article.")
+            raise InputError(f"Dataset '{config.dataset}' has no reader ids. Use --user=last_article.")
         super().__init__(
             config, self.fold.catalogue, self.fold.context_values, log.readers.raw() if by_reader else None
         )
-        if max(config["topk"]) >= self.item_num and not self.fold.by_impression:
+        if max(config.topk) >= self.item_num and not self.fold.by_impression:
             size = self.item_num - 1
-            raise InputError(f"topk {max(config['topk'])} is above the catalogue's {size} articles. Lower it.")
+            raise InputError(f"topk {max(config.topk)} is above the catalogue's {size} articles. Lower it.")
         self.requests: Requests = self.fold.examples
         self.known_until = self.fold.period.cut
         self.horizon = NEVER  # readers' histories stop here
@@ -103,9 +109,9 @@ class NewsDataset(CatalogueDataset):
     def build(self) -> list["NewsDataset"]:
         fold = self.fold
         return [
-            self.training(-NEVER, fold.period.cut if self.config["caught_up"] else fold.valid_cut),
-            self._part(fold.valid_cases, fold.valid_cut, self.config["track"] == "frozen"),
-            self._part(fold.test_cases, fold.period.cut, self.config["track"] == "frozen"),
+            self.training(-NEVER, fold.period.cut if self.config.caught_up else fold.valid_cut),
+            self._part(fold.valid_cases, fold.valid_cut, self.config.track == "frozen"),
+            self._part(fold.test_cases, fold.period.cut, self.config.track == "frozen"),
         ]
 
     def training(self, start: int, stop: int) -> "NewsDataset":
@@ -135,9 +141,9 @@ class NewsDataset(CatalogueDataset):
         """
         requests = self.requests
         users = requests.reader
-        if self.config["user"] != "reader":
+        if self.config.user != "reader":
             users = self._lists(requests, 1).item[:, 0]
-        if limit := self.config["pairs_per_user"]:
+        if limit := self.config.pairs_per_user:
             pairs = pd.DataFrame({"user": users, "item": requests.target, "time": requests.time}).sort_values("time")
             pairs["count"] = pairs.groupby(["user", "item"])["time"].transform("size")
             pairs = pairs.drop_duplicates(["user", "item"], keep="last").sort_values(["count", "time"])
@@ -172,9 +178,9 @@ class NewsDataset(CatalogueDataset):
     def gather(self, requests: Requests) -> Interaction:
         """What a model may see of these requests. Their targets are not part of it."""
         config, fold = self.config, self.fold
-        width = config["MAX_ITEM_LIST_LENGTH"] if self.reads_lists else 1
+        width = config.MAX_ITEM_LIST_LENGTH if self.reads_lists else 1
         batch = Batch(config, self._lists(requests, width), requests.time, requests.context)
-        fields = {self.uid_field: requests.reader if config["user"] == "reader" else batch.last_item}
+        fields = {self.uid_field: requests.reader if config.user == "reader" else batch.last_item}
         fields |= dict(zip(self.context_fields, requests.context.T, strict=False))
         if "reader_key" in model_inputs(config):
             fields["reader_key"] = fold.reader_keys[requests.reader]
@@ -183,7 +189,7 @@ class NewsDataset(CatalogueDataset):
         return batch.interaction(fields | feedback_fields(batch, self.signals, self._logged_feedback(requests, width)))
 
     def _logged_feedback(self, requests: Requests, width: int) -> dict[str, np.ndarray]:
-        if self.config["history"] != "reader":
+        if self.config.history != "reader":
             requests = replace(requests, reader=np.zeros_like(requests.reader))
         return {
             name: histories_of(self.fold).logged(name, requests, self.horizon, width)
@@ -193,7 +199,7 @@ class NewsDataset(CatalogueDataset):
 
     @property
     def reads_lists(self) -> bool:
-        return self.config["MODEL_TYPE"] == ModelType.SEQUENTIAL or hasattr(self.config.model_class, "inputs")
+        return self.config.MODEL_TYPE == ModelType.SEQUENTIAL or contract_of(self.config.model_class).inputs is not None
 
     def join(self, df: Interaction) -> Interaction:
         if self.takes_features:
@@ -209,7 +215,7 @@ class NewsDataset(CatalogueDataset):
         if self.signals.get("dwell") != "logged":
             # The gap to the next click is the future, and tells whether the session goes on.
             lists.dwell[np.arange(len(places)), real.sum(axis=1) - 1] = np.nan
-        if self.config["history"] == "reader":
+        if self.config.history == "reader":
             earlier = histories_of(self.fold).earlier_clicks(requests, self.horizon, width)
             both = Lists(*(np.hstack(pair) for pair in zip(earlier, lists, strict=True)))
             return Lists(*keep_latest(both.item > 0, width, *both))
@@ -233,7 +239,7 @@ class NewsDataset(CatalogueDataset):
         fold, config = self.fold, self.config
         return (
             f"{self.dataset_name}{caveat(fold.log.manifest, config)}, "
-            f"protocol {config['protocol']}, fold {config['fold']}, {config['track']} track: "
+            f"protocol {config.protocol}, fold {config.fold}, {config.track} track: "
             f"{self.item_num - 1:,} articles, cut at {spelt(fold.period.cut)}, "
             f"{len(fold.valid_cases):,} validation and {len(fold.test_cases):,} test cases"
         )

@@ -1,11 +1,10 @@
 """A request's unclicks, likes and dislikes. Evaluation and serving share these rules."""
 
-from typing import Any
-
 import numpy as np
 
 from recbole_newsfb.data.batch import Batch, model_inputs
 from recbole_newsfb.data.timeline import keep_latest, scrambled
+from recbole_newsfb.settings import Settings
 
 # Each batch field, and the signal by which a dataset says that it logs it.
 FEEDBACK_SIGNALS = {"unclick_list": "impressions", "like_list": "likes", "dislike_list": "dislikes"}
@@ -25,9 +24,9 @@ def feedback_fields(batch: Batch, signals: dict[str, str], logged: dict[str, np.
         elif name == "unclick_list":
             found = _neighbours(config, items, batch.last_item)
         elif name == "like_list":  # an unknown time, NaN, is neither long nor short
-            found = items * (seconds >= config["like_seconds"])
+            found = items * (seconds >= config.like_seconds)
         else:
-            found = items * (seconds < config["dislike_seconds"])
+            found = items * (seconds < config.dislike_seconds)
         real = found > 0
         if name == "unclick_list":  # not by the log's labels: an article to be clicked later is a skip for now
             rows, places = real.nonzero()
@@ -36,10 +35,10 @@ def feedback_fields(batch: Batch, signals: dict[str, str], logged: dict[str, np.
     return fields
 
 
-def _neighbours(config: Any, items: np.ndarray, last_item: np.ndarray) -> np.ndarray:
+def _neighbours(config: Settings, items: np.ndarray, last_item: np.ndarray) -> np.ndarray:
     """For each click, an article from the earlier half of the sampler's window around it.
 
     Those came out before the clicked one, and the draw is a hash, so it depends on nothing but the request.
     """
-    window = np.clip(items - 1, 1, max(1, config["negative_window"] // 2))
-    return np.maximum(items - 1 - scrambled(config["seed"], items, last_item[:, None]) % window, 0)
+    window = np.clip(items - 1, 1, max(1, config.negative_window // 2))
+    return np.maximum(items - 1 - scrambled(config.seed, items, last_item[:, None]) % window, 0)

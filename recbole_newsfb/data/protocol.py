@@ -1,37 +1,28 @@
-"""A protocol's settings."""
+"""The settings that decide a fold, apart from their Config."""
 
-from dataclasses import dataclass, fields
 from typing import Any
 
-SPLIT_TIMES = ("test_start", "period_end", "test_period", "train_period", "fold_step")
+from recbole_newsfb.settings.split import Split
+
+KEYS = tuple(Split.fields())
 
 
-@dataclass(frozen=True)
-class Protocol:
-    """Everything that decides a run's cases and candidates. docs/settings.md explains each key."""
+class Protocol(Split):
+    """Compares by value, so that runs with the same split share one Fold."""
 
-    protocol: str = "news"
-    fold: int = 1
-    folds: int = 1
-    time_zone: str = "UTC"
-    repeats: bool = False
-    test_start: Any = None
-    period_end: Any = None
-    test_period: str | None = None
-    train_period: str | None = None
-    fold_step: str | None = None
-    valid_share: float = 0.1
-    cases: str = "all"
-    candidates: str = "out"
-    split_by: str = "start"
-    min_item_clicks: int = 0
-    drop_unseen: bool = False
-    drop_repeating: bool = False
-    false_gap: str | None = None
-    train_fraction: float = 1.0
-    sample_cases: int | None = None
+    def __init__(self, **values: Any) -> None:
+        self.final_config_dict = {key: field.default for key, field in Split.fields().items()} | values
 
     @classmethod
     def of(cls, config: Any) -> "Protocol":
         """From a Config or a mapping. Keys that it lacks keep their defaults."""
-        return cls(**{f.name: config[f.name] for f in fields(cls) if f.name in config})
+        return cls(**{key: config[key] for key in KEYS if key in config})
+
+    def replace(self, **values: Any) -> "Protocol":
+        return Protocol(**self.final_config_dict | values)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Protocol) and self.final_config_dict == other.final_config_dict
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.final_config_dict.values()))

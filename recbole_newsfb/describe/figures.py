@@ -1,6 +1,6 @@
 """The figures of a dataset. They describe the whole log, and so must never feed a model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
@@ -103,7 +103,7 @@ class Figures:
         """Each fold of the next-click protocols."""
         names = [name for name in ("news", "paper") if name in protocols_of(self.settings)]
         protocols = [self._protocol(name) for name in names]
-        return [self._split(replace(p, fold=fold)) for p in protocols for fold in range(1, p.folds + 1)]
+        return [self._split(p.replace(fold=fold)) for p in protocols for fold in range(1, p.folds + 1)]
 
     @cached_property
     def negative_overlap(self) -> dict[str, float] | None:

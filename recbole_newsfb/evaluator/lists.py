@@ -1,11 +1,10 @@
 """From scores to lists: what is left out, the top K, and the strengths for diversity and the long tail."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from recbole_newsfb.data.dataset import CatalogueDataset
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.model.news_recommender import tail_items, training_counts
 
@@ -47,14 +46,14 @@ class Lister:
     with the scores of the pool scaled to run from 0 to 1.
     """
 
-    def __init__(self, dataset: Any, k: int, diversity: float, long_tail: float) -> None:
+    def __init__(self, dataset: CatalogueDataset, k: int, diversity: float, long_tail: float) -> None:
         self.k, self.diversity, self.long_tail = k, diversity, long_tail
-        device = dataset.config["device"]
-        self.proportional = dataset.config["tail_proportion"]
+        device = dataset.config.device
+        self.proportional = dataset.config.tail_proportion
         if self.proportional and (diversity or long_tail):
             raise InputError("tail_proportion decides the list alone. Set diversity and long_tail to 0.")
         if long_tail or self.proportional:
-            self.tail = tail_items(training_counts(dataset), dataset.config["head_share"]).to(device)
+            self.tail = tail_items(training_counts(dataset), dataset.config.head_share).to(device)
         if diversity:
             features = [dataset.catalogue.feature(name) for name in ("category", "content")]
             if all(feature is None for feature in features):

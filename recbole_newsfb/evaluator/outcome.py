@@ -18,6 +18,7 @@ from recbole_newsfb.evaluator.news_collector import NewsCollector
 from recbole_newsfb.evaluator.news_metrics import ImpressionAUC, ImpressionMRR
 from recbole_newsfb.evaluator.ranking import Ranking, shown_items
 from recbole_newsfb.files import whole_file
+from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.model.news_recommender import tail_items, training_counts
 from recbole_newsfb.units import HOUR
 
@@ -49,11 +50,8 @@ class Outcome:
         data.set("rec.meanrank", torch.from_numpy(np.column_stack([ranking.standing, self._clicks])))
         if dataset.fold.by_impression:
             data.set("rec.shown", self._shown)
-            by_click_rate = self.config["MODEL_TYPE"] == ModelType.CONTEXT or self.config["model"] in (
-                "DIN",
-                "DIEN",
-            )
-            data.set("rec.probabilities", by_click_rate)
+            declared = contract_of(self.config.model_class).gives_probabilities
+            data.set("rec.probabilities", declared or self.config.MODEL_TYPE == ModelType.CONTEXT)
         return {name: float(value) for name, value in Evaluator(self.config).evaluate(data).items()}
 
     @cached_property
@@ -73,11 +71,11 @@ class Outcome:
             "hour": (requests.time - dataset.known_until) // HOUR,
             "cold": unseen[targets],
             "cold_prefix": np.bincount(read.owners, ~unseen[read.values], len(requests)) == 0,
-            "tail": tail_items(training_counts(dataset), self.config["head_share"]).numpy()[targets],
+            "tail": tail_items(training_counts(dataset), self.config.head_share).numpy()[targets],
         }
         places = np.arange(1, hits.shape[1] + 1)
         discounts = 1 / np.log2(places + 1)
-        for k in self.config["topk"]:
+        for k in self.config.topk:
             table[f"hit@{k}"] = hits[:, :k].any(axis=1).astype(float)
             table[f"ndcg@{k}"] = hits[:, :k] @ discounts[:k] / discounts.cumsum()[np.minimum(self._clicks, k) - 1]
             table[f"mrr@{k}"] = (hits[:, :k] / places[:k]).max(axis=1)
@@ -95,7 +93,7 @@ class Outcome:
             "tail": cases["tail"],
             "head": ~cases["tail"],
         }
-        figures, digits = cases.filter(regex="@|^impression"), self.config["metric_decimal_place"]
+        figures, digits = cases.filter(regex="@|^impression"), self.config.metric_decimal_place
         return {
             name: {"cases": int(mask.sum()), **figures[mask].mean().dropna().round(digits).to_dict()}
             for name, mask in masks.items()

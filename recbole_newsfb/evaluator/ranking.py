@@ -14,6 +14,7 @@ from recbole_newsfb.data.impressions import logged_impressions
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.evaluator.lists import NAN_SCORE, Lister, leave_out
 from recbole_newsfb.evaluator.scoring import Scorer
+from recbole_newsfb.model.base import contract_of
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,15 @@ def rank_cases(model: Any, dataset: NewsDataset, rows: np.ndarray, progress: tqd
     """Rankings of the given cases, a batch at a time."""
     model.eval()
     config, scorer = dataset.config, Scorer(model, dataset)
-    lister = Lister(dataset, max(config["topk"]), config["diversity"], config["long_tail"])
-    if "request_time" not in getattr(model, "inputs", ()):  # bring like sessions together, to score them once
+    lister = Lister(dataset, max(config.topk), config.diversity, config.long_tail)
+    if "request_time" not in (contract_of(model).inputs or ()):  # bring like sessions together, to score them once
         requests = dataset.requests[rows]
         last_items = dataset.fold.clicks.item.take(requests.end - 1)
         keys = [*requests.context.T, requests.length, last_items]
         if dataset.fold.by_impression:  # and lists of like length, to spare their padding
             keys.append(logged_impressions(dataset.fold.log).shown.lengths[requests.impression])
         rows = rows[np.lexsort(keys)]
-    step = config["eval_batch_size"]
+    step = config.eval_batch_size
     for start in range(0, len(rows), step):
         cases = rows[start : start + step]
         requests = dataset.requests[cases]
@@ -56,7 +57,7 @@ def _over_catalogue(scorer: Scorer, lister: Lister, dataset: NewsDataset, reques
     read = torch.tensor(dataset.read(requests).padded(), device=device).long()
     lists = torch.zeros((len(requests), k), dtype=torch.long, device=device)
     ranks, standing = torch.zeros_like(targets), torch.zeros((len(requests), 2), device=device)
-    wants_standing = "gauc" in map(str.lower, dataset.config["metrics"])
+    wants_standing = "gauc" in map(str.lower, dataset.config.metrics)
     for rows, scores in scorer.catalogue(dataset.gather(requests)):
         leave_out(
             scores,

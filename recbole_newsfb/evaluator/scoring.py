@@ -10,6 +10,8 @@ from recbole.model.abstract_recommender import AbstractRecommender
 from torch import Tensor
 
 from recbole_newsfb.data.batch import distinct_rows, take
+from recbole_newsfb.data.dataset import CatalogueDataset
+from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.model.factorised import factorise
 from recbole_newsfb.model.kernels import QuickKernels, product
 
@@ -22,11 +24,11 @@ CPU_PAIRS = 1 << 13  # (request, article) pairs at once, for models that score t
 class Scorer:
     """Made anew whenever the model changes, since it keeps the article vectors."""
 
-    def __init__(self, model: Any, dataset: Any) -> None:
-        self.model, self.dataset, self.device = model, dataset, dataset.config["device"]
-        self.size = dataset.item_num
+    def __init__(self, model: Any, dataset: CatalogueDataset) -> None:
+        self.model, self.dataset, self.device = model, dataset, dataset.config.device
+        self.size, self.contract = dataset.item_num, contract_of(model)
         self.transform = construct_transform(dataset.config)
-        self.factorised = factorise(model) if dataset.config["fast_path"] else None
+        self.factorised = factorise(model) if dataset.config.fast_path else None
         self.vectors = self.factorised.vectors()[: self.size] if self.factorised else None
         self.sorts = type(model).full_sort_predict is not AbstractRecommender.full_sort_predict
         self.rows = max(LEAST_ROWS, (GPU_SCORES if self.device.type == "cuda" else CPU_SCORES) // self.size)
@@ -43,8 +45,8 @@ class Scorer:
             some = slice(start, start + self.rows)
             if self.vectors is not None and queries is not None:
                 scores = product(queries[some], self.vectors.T)
-                if hasattr(self.model, "withhold"):
-                    self.model.withhold(scores, torch.arange(self.size, device=self.device), take(batch, some))
+                if self.contract.withhold:
+                    self.contract.withhold(scores, torch.arange(self.size, device=self.device), take(batch, some))
             else:
                 scores = self._everything(take(batch, some))
             if high - low == len(scores):
@@ -60,8 +62,8 @@ class Scorer:
             queries = self._queries(self._prepared(batch))
             parts = zip(queries.split(LEAST_ROWS), items.split(LEAST_ROWS), strict=True)
             return torch.cat([(self.vectors[some] * query[:, None]).sum(dim=-1) for query, some in parts])
-        if hasattr(self.model, "score_items"):
-            return self.model.score_items(self._prepared(batch), items)
+        if self.contract.score_items:
+            return self.contract.score_items(self._prepared(batch), items)
         scores = torch.zeros(items.shape, device=self.device)
         if self.sorts:
             for rows, everything in self.catalogue(batch):

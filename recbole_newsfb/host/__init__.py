@@ -1,25 +1,16 @@
-"""register(), and every workaround for RecBole, each with its reason."""
+"""The link to RecBole: building a run's parts by name, and making RecBole's own functions do so too."""
 
-import os
 from functools import cache
-from pathlib import Path
+
+from recbole_newsfb.host import compat
 
 
 @cache
 def install() -> None:
-    # Over a large catalogue, half of the time would go on page faults. torch reads this when it first allocates.
-    if Path("/sys/kernel/mm/transparent_hugepage").exists():
-        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    """All that `register` does. docs/architecture.md lists each change."""
+    compat.install()  # first: parts of RecBole cannot be imported without it
 
-    from recbole_newsfb.host import compat
-
-    compat.install()  # first: the rest cannot be imported without it
-
-    from recbole_newsfb.host import adapters, config, hooks, preference, tuning, zoo
+    from recbole_newsfb.host import redirects, zoo
 
     zoo.install()
-    config.install()
-    hooks.install()
-    tuning.install()
-    preference.install()
-    adapters.install()
+    redirects.install()

@@ -1,11 +1,12 @@
 """Thin subclasses of the few RecBole models that cannot do our task as they are.
 
-Each takes its base's place as that is constructed, and only under a protocol. docs/zoo.md lists the departures.
+`register` enters each in RecBole's zoo in place of its base. Under protocol `recbole` they give their bases' results.
+docs/zoo.md lists the departures.
 """
 
-import copy
 from contextlib import redirect_stdout
 from functools import cached_property
+from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
@@ -20,13 +21,10 @@ from recbole.model.loss import BPRLoss
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from recbole_newsfb.host.config import under_protocol
+from recbole_newsfb.errors import InputError
+from recbole_newsfb.settings import Settings
 
-
-def _changed(config: Any, **settings: Any) -> Any:
-    config = copy.copy(config)
-    config.final_config_dict = config.final_config_dict | settings
-    return config
+FEAREC_CAN_HANG = version("recbole") == "1.2.0"  # it loops forever when all examples for a target are identical
 
 
 def _with(batch: Interaction, fields: dict[str, Tensor]) -> Interaction:
@@ -34,13 +32,17 @@ def _with(batch: Interaction, fields: dict[str, Tensor]) -> Interaction:
 
 
 class BERT4Rec(sequential.BERT4Rec):
-    """RecBole's never trains on a session's last click and drops its first to rank: a short session leaves nothing."""
+    """RecBole's trains without the target, and ranks without the first click. A short session leaves it nothing."""
 
-    def __init__(self, config: Any, dataset: Any) -> None:
-        self.masking, self.dataset = MaskItemSequence(config), dataset
+    def __init__(self, config: Settings, dataset: Any) -> None:
+        self.under_protocol = config.under_protocol
+        if self.under_protocol:
+            self.masking, self.dataset = MaskItemSequence(config), dataset
         super().__init__(config, dataset)
 
     def calculate_loss(self, interaction: Interaction) -> Tensor:
+        if not self.under_protocol:
+            return super().calculate_loss(interaction)
         items, lengths = interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN]
         whole = F.pad(items, (0, 1)).scatter(1, lengths[:, None], interaction[self.POS_ITEM_ID][:, None])
         whole = torch.where(whole[:, -1:] > 0, whole[:, 1:], whole[:, :-1])
@@ -57,20 +59,33 @@ class BERT4Rec(sequential.BERT4Rec):
         return super().full_sort_predict(self._with_spare_click(interaction))
 
     def _with_spare_click(self, batch: Interaction) -> Interaction:
+        """Puts padding first, for RecBole to drop."""
+        if not self.under_protocol:
+            return batch
         items, lengths = batch[self.ITEM_SEQ], batch[self.ITEM_SEQ_LEN]
         room = lengths < items.shape[1]
         items = torch.where(room[:, None], items.roll(1, dims=1), items)
         return _with(batch, {self.ITEM_SEQ: items, self.ITEM_SEQ_LEN: lengths + room})
 
 
+class DIN(sequential.DIN):
+    """Unchanged, but for what it declares."""
+
+    gives_probabilities = True
+
+
 class DIEN(sequential.DIEN):
-    """Its own dataset class would give each click a negative. Here they are drawn from the articles out."""
+    """RecBole's dataset class for it gives each click a negative. Ours does not, so they are drawn here."""
+
+    gives_probabilities = True
 
     def forward(self, *fields: Tensor) -> tuple[Tensor, Tensor]:
         scores, auxiliary_loss = super().forward(*fields)
         return scores, auxiliary_loss.nan_to_num()  # a mean over nothing, where every list has one click
 
     def calculate_loss(self, interaction: Interaction) -> Tensor:
+        if self.NEG_ITEM_SEQ in interaction:
+            return super().calculate_loss(interaction)
         items = interaction[self.ITEM_SEQ]
         drawn = 1 + (torch.rand(items.shape, device=items.device) * interaction["last_out"][:, None]).long()
         return super().calculate_loss(_with(interaction, {self.NEG_ITEM_SEQ: drawn * (items > 0)}))
@@ -96,20 +111,30 @@ class FEARec(sequential.FEARec):
 
     built_from_clicks = True
 
-    def __init__(self, config: Any, dataset: Any) -> None:
+    def __init__(self, config: Settings, dataset: Any) -> None:
         with redirect_stdout(None):  # each layer prints its frequencies
             super().__init__(config, dataset)
-        self.dataset = _Examples(dataset)
+        if config.under_protocol:
+            self.dataset = _Examples(dataset)
 
     def get_same_item_index(self, dataset: Any) -> dict:
         targets = pd.Series(dataset.inter_feat[self.ITEM_ID].numpy())
         return targets.groupby(targets).indices
 
+    def calculate_loss(self, interaction: Interaction) -> Tensor:
+        if FEAREC_CAN_HANG:
+            lists = self.dataset.inter_feat[self.ITEM_SEQ]
+            for target in interaction[self.ITEM_ID].unique().tolist():
+                rows = self.same_item_index[target]
+                if (lists[rows] == lists[rows[0]]).all():
+                    self.same_item_index[target] = rows[:1]
+        return super().calculate_loss(interaction)
 
-class _Reranking(AbstractRecommender):
+
+class Reranking(AbstractRecommender):
     """The CPR models rerank their best 100 articles, also where there are fewer."""
 
-    def __init__(self, config: Any, dataset: Any) -> None:
+    def __init__(self, config: Settings, dataset: Any) -> None:
         super().__init__(config, dataset)
         self.reranker_CAN_NUM: list[int] = [min(size, self.n_items) for size in self.reranker_CAN_NUM]
 
@@ -130,7 +155,13 @@ class NCL(general.NCL):
 class Random(general.Random):
     """RecBole's gives every row of a batch the same list."""
 
+    def __init__(self, config: Settings, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        self.under_protocol = config.under_protocol
+
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
+        if not self.under_protocol:
+            return super().full_sort_predict(interaction)
         return torch.rand((len(interaction), self.n_items), device=self.device)
 
 
@@ -138,18 +169,23 @@ class _Staged(AbstractRecommender):
     """RecBole takes a run and a checkpoint for each stage. With the stage `all`, the trainer goes through them."""
 
     stage_key: str
-    stages: tuple[str, ...]
+    all_stages: tuple[str, ...]
 
-    def __init__(self, config: Any, dataset: Any) -> None:
-        super().__init__(_changed(config, **{self.stage_key: self.stages[0]}), dataset)
-        self.enter(self.stages[-1])
+    def __init__(self, config: Settings, dataset: Any) -> None:
+        if config[self.stage_key] == "all" and config.under_protocol:
+            super().__init__(config.changed(**{self.stage_key: self.all_stages[0]}), dataset)
+            self.stages = self.all_stages
+            self.enter(self.stages[-1])
+        else:
+            super().__init__(config, dataset)
 
     def enter(self, stage: str) -> None:
         setattr(self, self.stage_key, stage)
 
 
 class S3Rec(_Staged, sequential.S3Rec):
-    stage_key, stages = "train_stage", ("pretrain", "finetune")
+    stage_key, all_stages = "train_stage", ("pretrain", "finetune")
+    serving_settings = {"train_stage": "pretrain"}  # at any other stage, it unpickles a file that its settings name
 
     def enter(self, stage: str) -> None:
         super().enter(stage)
@@ -158,9 +194,9 @@ class S3Rec(_Staged, sequential.S3Rec):
 
 
 class RaCT(_Staged, general.RaCT):
-    stage_key, stages = "train_stage", ("actor_pretrain", "critic_pretrain", "finetune")
+    stage_key, all_stages = "train_stage", ("actor_pretrain", "critic_pretrain", "finetune")
 
-    def __init__(self, config: Any, dataset: Any) -> None:
+    def __init__(self, config: Settings, dataset: Any) -> None:
         super().__init__(config, dataset)
         self.metrics_k: int = min(self.metrics_k, self.n_items)
 
@@ -171,26 +207,21 @@ class RaCT(_Staged, general.RaCT):
 
 
 class KD_DAGFM(_Staged, kd_dagfm.KD_DAGFM):
-    stage_key, stages = "phase", ("teacher_training", "distillation", "finetuning")
+    stage_key, all_stages = "phase", ("teacher_training", "distillation", "finetuning")
 
 
 ADAPTERS: dict[type, type] = {
-    kind.__bases__[-1]: kind for kind in (BERT4Rec, DIEN, FEARec, NCL, Random, S3Rec, RaCT, KD_DAGFM)
+    kind.__bases__[-1]: kind for kind in (BERT4Rec, DIN, DIEN, FEARec, NCL, Random, S3Rec, RaCT, KD_DAGFM)
 }
 for _name in ("GRU4RecCPR", "SASRecCPR"):
     if _base := getattr(sequential, _name, None):  # RecBole 1.2.0 has neither
-        ADAPTERS[_base] = type(_name, (_Reranking, _base), {})
+        ADAPTERS[_base] = globals()[_name] = type(_name, (Reranking, _base), {"__module__": __name__})
 
 
-def install() -> None:
-    for base in ADAPTERS:
-        base.__new__ = _new_model  # type: ignore[method-assign,assignment]
-
-
-def _new_model(kind: type, config: Any = None, *rest: Any, **options: Any) -> Any:
-    model = AbstractRecommender.__new__(kind, config, *rest, **options)
-    adapter: Any = ADAPTERS.get(type(model))
-    if adapter is None or config is None or not under_protocol(config):
-        return model
-    one_stage = issubclass(adapter, _Staged) and config[adapter.stage_key] != "all"
-    return model if one_stage else object.__new__(adapter)
+def check_adapted(model: type) -> None:
+    for theirs, adapter in ADAPTERS.items():
+        if issubclass(model, theirs) and not issubclass(model, adapter):
+            raise InputError(
+                f"{model.__name__} is built on RecBole's own {theirs.__name__}, which needs our changes under a "
+                "protocol. Call recbole_newsfb.register() before the class is defined, or use --protocol=recbole."
+            )

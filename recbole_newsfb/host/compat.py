@@ -1,73 +1,92 @@
-"""What RecBole needs in order to run at all on current numpy, scipy and torch."""
+"""Fixes for what is broken in RecBole, or on current numpy, scipy and torch. None changes a result."""
 
+import os
 import sys
-from collections.abc import Callable
+from functools import cache, partial
 from importlib import import_module
-from importlib.metadata import version
+from operator import attrgetter
+from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-import numpy as np
-import scipy.sparse
-import torch
+from recbole_newsfb.errors import InputError
+from recbole_newsfb.host.patching import overlay, redirect
+from recbole_newsfb.settings.reading import parse_value
 
-from recbole_newsfb.host.patching import around
+# The modules of RecBole's that call torch.load on a checkpoint.
+CHECKPOINT_READERS = (
+    "trainer.trainer",
+    *(f"model.general_recommender.{name}" for name in ("convncf", "nais", "neumf", "ract")),
+    "model.context_aware_recommender.kd_dagfm",
+    "model.sequential_recommender.s3rec",
+)
 
-NUMPY_ALIASES = {"float": np.float64, "float_": np.float64, "int": np.int_, "bool": np.bool_, "long": np.int_}
-NUMPY_ALIASES |= {"complex_": np.complex128, "unicode_": np.str_}
 
+@cache
+def prepare_models() -> None:
+    """What it takes to import and build models. Serving needs no more than this."""
+    # Over a large catalogue, half of the time would go on page faults. torch reads this when it first allocates.
+    if Path("/sys/kernel/mm/transparent_hugepage").exists():
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    import numpy as np
+    import torch
 
-def install() -> None:
-    # Config sets its aliases from names that numpy 2 dropped, and an unpickled Config sets none.
-    for name, kind in NUMPY_ALIASES.items():
+    # RecBole uses names that numpy has dropped.
+    aliases = {"float": np.float64, "float_": np.float64, "int": np.int_, "bool": np.bool_, "long": np.int_}
+    for name, kind in (aliases | {"complex_": np.complex128, "unicode_": np.str_}).items():
         vars(np).setdefault(name, kind)
-    # The graph models fill their matrices with a private method that scipy dropped.
+    # RecBole 1.2.0 imports a package that it does not declare, and that only LDiffRec may use.
+    _import_without("recbole.model.general_recommender", "kmeans_pytorch", kmeans=_kmeans)
+    # Importing SINE turns on torch's anomaly detection, which slows all training.
+    with torch.autograd.set_detect_anomaly(torch.is_anomaly_enabled()):
+        import_module("recbole.model.sequential_recommender")
+
+
+@cache
+def install() -> None:
+    """What it takes to train, too."""
+    prepare_models()
+    import scipy.sparse
+    import torch
+
+    # quick_start imports Ray only to report to Ray Tune, and the Ray that RecBole pins fails on numpy 2.
+    _import_without("recbole.quick_start", "ray", tune=SimpleNamespace(report=_report_to_ray))
+    # The graph models fill their matrices with a private method that scipy has dropped.
     if not hasattr(scipy.sparse.dok_matrix, "_update"):
         scipy.sparse.dok_matrix._update = lambda matrix, entries: matrix._dict.update(entries)
-
-    @around(torch, "load")
-    def load(original: Callable, *args: Any, **options: Any) -> Any:
-        """RecBole's checkpoints pickle their Config. Everyone else keeps torch's safe default."""
-        if sys._getframe(2).f_globals["__name__"].startswith("recbole."):
-            options.setdefault("weights_only", False)
-        return original(*args, **options)
-
-    _import_quick_start()
-    _import_general_models()
-    # Importing SINE, as any lookup of a sequential model does, turns on a debugging aid that slows all training.
-    with torch.autograd.set_detect_anomaly(torch.is_anomaly_enabled()):
-        sequential = import_module("recbole.model.sequential_recommender")
-    if version("recbole") == "1.2.0":
-        around(sequential.FEARec, "calculate_loss")(_with_a_last_draw)
+    # Checkpoints hold a pickled Config, which torch.load refuses by default. Other modules keep that safe default.
+    trusting = overlay(torch, load=partial(torch.load, weights_only=False))
+    for name in CHECKPOINT_READERS:
+        import_module(f"recbole.{name}")
+        attrgetter(name)(sys.modules["recbole"]).torch = trusting  # sys.modules may hold an overlay of it
+    # ensure_dir looks for a folder and then makes it, so one of two runs started together can crash.
+    redirect(import_module("recbole.utils").ensure_dir, partial(os.makedirs, exist_ok=True))
+    _mend_hyper_tuning()
 
 
-def _with_a_last_draw(original: Callable, model: Any, interaction: Any) -> Any:
-    """It draws examples of the same target until one differs: for ever, where several are all alike."""
-    lists = model.dataset.inter_feat[model.ITEM_SEQ]
-    for target in interaction[model.ITEM_ID].unique().tolist():
-        rows = model.same_item_index[target]
-        if (lists[rows] == lists[rows[0]]).all():
-            model.same_item_index[target] = rows[:1]
-    return original(model, interaction)
+def _mend_hyper_tuning() -> None:
+    import numpy as np
+
+    names = vars(import_module("recbole.trainer.hyper_tuning"))
+    names["eval"] = _choices  # it would run the lines of a params_file as code
+    # Its exhaustive search hands hyperopt a RandomState, and hyperopt has needed a Generator since 0.2.7.
+    names["np"] = overlay(np, random=overlay(np.random, RandomState=np.random.default_rng))
 
 
-def _import_quick_start() -> None:
-    """It imports Ray only to report to Ray Tune, and the Ray that RecBole pins fails on numpy 2."""
-
-    def report(**metrics: float) -> None:
-        if "ray.tune" in sys.modules:
-            sys.modules["ray.tune"].report(**metrics)
-
-    _import_without("recbole.quick_start", "ray", tune=SimpleNamespace(report=report))
+def _choices(text: str) -> list | tuple:
+    choices = parse_value("choice", text)
+    if not isinstance(choices, list | tuple):
+        raise InputError(f"Cannot read the choices {text} in params_file. Write a list, as in [0.01,0.001].")
+    return choices
 
 
-def _import_general_models() -> None:
-    """In RecBole 1.2.0, looking up any model imports a package that is not declared and only LDiffRec may use."""
+def _report_to_ray(**metrics: float) -> None:
+    if "ray.tune" in sys.modules:
+        sys.modules["ray.tune"].report(**metrics)
 
-    def kmeans(**options: Any) -> Any:
-        return import_module("kmeans_pytorch").kmeans(**options)
 
-    _import_without("recbole.model.general_recommender", "kmeans_pytorch", kmeans=kmeans)
+def _kmeans(**options: Any) -> Any:
+    return import_module("kmeans_pytorch").kmeans(**options)
 
 
 def _import_without(module: str, package: str, **names: Any) -> None:

@@ -1,8 +1,6 @@
-"""Teaching RecBole's Config our keys, so that a model and a dataset are all that a run needs."""
+"""RecBole's Config with our settings, so that a model and a dataset are all that a run needs."""
 
-import os
-from collections.abc import Callable
-from dataclasses import asdict
+from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -10,158 +8,174 @@ import torch
 from recbole.config import Config
 from recbole.utils import InputType, ModelType
 
-from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.host import checks, datasets, needs, values, zoo
-from recbole_newsfb.host.patching import around
-from recbole_newsfb.host.settings import DEFAULTS, parse_value, read_settings
+from recbole_newsfb.host import checks, datasets, needs, zoo
+from recbole_newsfb.host.adapters import ADAPTERS, check_adapted
+from recbole_newsfb.host.own_models import is_own, recbole_base
+from recbole_newsfb.settings import Settings, check_used, check_values, our_defaults, protocol_defaults
+from recbole_newsfb.settings.reading import parse_value, read_settings
+from recbole_newsfb.settings.split import PROTOCOLS
 from recbole_newsfb.trainer import ranks
 
 ONE_NEGATIVE = {"distribution": "uniform", "sample_num": 1}
+IMPLY_A_PROTOCOL = ("track", "fold", "test_period", "test_start")
 
 
-def under_protocol(config: Any) -> bool:
-    """Whether a run takes our data path, rather than RecBole's own splits."""
-    return config["protocol"] not in (None, "recbole")
+class NewsConfig(Settings, Config):
+    """What `recbole.config.Config` means after `register`. The methods override steps of RecBole's constructor."""
 
+    folder: Path  # the dataset's
+    internal_config_dict: dict[str, Any]  # the defaults for this model and dataset
+    origins: dict[str, str]  # the layer that gave each default, if it is not RecBole's
 
-def install() -> None:
-    Config._convert_config_dict = lambda config, given: {key: parse_value(key, x) for key, x in given.items()}
-    Config._load_config_files = lambda config, paths: {
-        key: value for path in paths or [] for key, value in read_settings(path).items()
-    }
-    around(Config, "_get_model_and_dataset")(_find_model)
-    around(Config, "_load_internal_config_dict")(_add_defaults)
-    around(Config, "_set_default_parameters")(_check_and_complete)
-    around(Config, "_init_device")(_choose_device)
-    Config.__setstate__ = _unpickle
+    def __init__(
+        self,
+        model: Any = None,
+        dataset: str | None = None,
+        config_file_list: list[str] | None = None,
+        config_dict: dict[str, Any] | None = None,
+        *,
+        command_line: bool = True,
+    ) -> None:
+        self.reads_command_line, self.started = command_line, perf_counter()
+        super().__init__(model, dataset, config_file_list, config_dict)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A checkpoint of several processes, loaded by one, must not rank only the first one's share of the cases."""
+        self.__dict__.update(state)
+        self.final_config_dict.update(ranks.place())
 
-def _find_model(original: Callable, config: Config, model: Any, dataset: Any) -> Any:
-    given = config.external_config_dict
-    for key, value in [("model", model), ("dataset", dataset)]:
-        if not (value or given.get(key)):
-            raise InputError(f"No {key} was given. Add --{key}=NAME.")
-    if isinstance(name := model or given["model"], str):
-        zoo.find_model(name, given.get("model_dir"))
-    return original(config, model, dataset)
+    def _convert_config_dict(self, given: dict[str, Any]) -> dict[str, Any]:
+        return {key: parse_value(key, value) for key, value in given.items()}
 
+    def _load_config_files(self, paths: list[str] | None) -> dict[str, Any]:
+        return {key: value for path in paths or [] for key, value in read_settings(path).items()}
 
-def _add_defaults(original: Callable, config: Config, model: str, model_class: Any, dataset: str) -> None:
-    """Each layer beats the one before: RecBole's, ours, the dataset's, the protocol's, the model's, the user's."""
-    original(config, model, model_class, dataset)
-    given, defaults = config.external_config_dict, config.internal_config_dict
-    config.folder = folder = datasets.find_dataset(dataset, given.get("data_path"))
-    own, of_model = datasets.own_settings(folder), zoo.model_defaults(model_class)
-    protocols = datasets.protocols_of(own, given)
-    # Plain atomic files keep RecBole's splits, so that its known figures stay as they are.
-    needs_ours = datasets.is_converted(folder) or of_model.pop("needs_protocol", False) or given.get("export_dir")
-    needs_ours = needs_ours or any(key in given for key in ("track", "fold", "test_period", "test_start"))
-    protocol = str(given.get("protocol") or own.get("protocol") or ("news" if needs_ours else "recbole")).lower()
+    def _load_cmd_line(self) -> dict[str, Any]:
+        return super()._load_cmd_line() if self.reads_command_line else {}
 
-    defaults |= DEFAULTS["everywhere"]
-    if protocol in ("news", "paper", "impression"):
-        defaults |= asdict(Protocol()) | DEFAULTS["under_a_protocol"] | own
-        defaults["metrics"] = datasets.default_metrics(datasets.available_to_metrics(folder, protocol))
-        if protocol == "impression":
-            defaults |= {
-                "topk": [5, 10],
-                "history": "reader",
-                "negatives": "skipped",
-                "MAX_ITEM_LIST_LENGTH": 50,
-            }
-        if protocol not in protocols:
-            choices = ", ".join(protocols)
-            raise InputError(f"Dataset '{dataset}' has no protocol '{protocol}'. Choose one of: {choices}.")
-        defaults |= protocols[protocol]
-        if model_class.type == ModelType.CONTEXT:
-            defaults["train_neg_sample_args"] = dict(ONE_NEGATIVE)
-        defaults |= needs.needs_of(model_class).settings
-    else:
-        defaults |= own
-    of_model |= of_model.pop("protocols", {}).get(protocol, {})
-    of_model |= of_model.pop("tracks", {}).get(str(given.get("track", defaults["track"])).lower(), {})
-    defaults |= of_model | {"protocol": protocol, "data_path": str(folder.parent)}
+    def _get_model_and_dataset(self, model: Any, dataset: str | None) -> tuple[str, type, str]:
+        given = self.external_config_dict
+        for key, value in [("model", model), ("dataset", dataset)]:
+            if not (value or given.get(key)):
+                raise InputError(f"No {key} was given. Add --{key}=NAME.")
+        model = model or given["model"]
+        kind = zoo.find_model(model, given.get("model_dir")) if isinstance(model, str) else ADAPTERS.get(model, model)
+        return model if isinstance(model, str) else kind.__name__, kind, dataset or given["dataset"]
 
-    # RecBole gives every model negatives by default, and then refuses them if its loss is a softmax.
-    pairwise = getattr(model_class, "input_type", None) == InputType.PAIRWISE
-    if given.get("loss_type", defaults.get("loss_type")) == "CE" and not pairwise:
-        defaults["train_neg_sample_args"] = None
-    if given.get("loss_type", defaults.get("loss_type")) in ("NCE", "BCE"):  # a click against its own negatives
-        defaults |= {"negative_count": defaults.get("negative_count") or 4, "softmax": "full"}
-    if not isinstance(negatives := given.get("train_neg_sample_args") or {}, dict):
-        raise InputError(f"train_neg_sample_args cannot be {negatives!r}. Write it as {{sample_num: 4}}, or ~.")
-    if negatives.get("distribution") == "popularity":
-        defaults["negatives"] = "popularity"
+    def _load_internal_config_dict(self, model: str, model_class: Any, dataset: str) -> None:
+        """Each layer beats the one before: RecBole's, ours, the dataset's, the protocol's, the model's."""
+        base = recbole_base(model_class)
+        extends_a_model = is_own(model_class) and "_recommender." in base.__module__  # and so takes its defaults
+        super()._load_internal_config_dict(base.__name__ if extends_a_model else model, model_class, dataset)
+        given, self.origins = self.external_config_dict, {}
+        self.folder = datasets.find_dataset(dataset, given.get("data_path"))
+        of_dataset, of_model = datasets.own_settings(self.folder), zoo.model_defaults(model_class)
+        blocks = datasets.protocols_of(of_dataset, given)
+        # Plain atomic files keep RecBole's splits, so that its known figures stay as they are.
+        ours = datasets.is_converted(self.folder) or of_model.pop("needs_protocol", False)
+        ours = ours or given.get("export_dir") or any(key in given for key in IMPLY_A_PROTOCOL)
+        protocol = str(given.get("protocol") or of_dataset.get("protocol") or ("news" if ours else "recbole")).lower()
 
+        self._add_defaults("newsfb", our_defaults(protocol))
+        self._add_defaults("dataset", of_dataset)
+        if protocol in PROTOCOLS:
+            if protocol not in blocks:
+                choices = ", ".join(blocks)
+                raise InputError(f"Dataset '{dataset}' has no protocol '{protocol}'. Choose one of: {choices}.")
+            metrics = datasets.default_metrics(datasets.available_to_metrics(self.folder, protocol))
+            self._add_defaults("protocol", {"metrics": metrics} | protocol_defaults(protocol) | blocks[protocol])
+            if model_class.type == ModelType.CONTEXT:
+                self._add_defaults("model", {"train_neg_sample_args": dict(ONE_NEGATIVE)})
+            self._add_defaults("model", needs.needs_of(model_class).settings)
+        track = str(given.get("track", self.internal_config_dict["track"])).lower()
+        of_model |= of_model.pop("protocols", {}).get(protocol, {})
+        of_model |= of_model.pop("tracks", {}).get(track, {})
+        self._add_defaults("model", of_model)
+        self._add_defaults("dataset", {"protocol": protocol, "data_path": str(self.folder.parent)})
+        self._add_defaults("loss", self._defaults_of_the_loss())
 
-def _check_and_complete(original: Callable, config: Config) -> None:
-    settings, given, defaults = (
-        config.final_config_dict,
-        config.external_config_dict,
-        config.internal_config_dict,
-    )
-    # A script's own flags land in sys.argv too, so only files and dictionaries are held to our keys.
-    values.check_keys(config.file_config_dict | config.variable_config_dict, defaults, config.model_class)
-    own = datasets.own_settings(config.folder)
-    values.check_keys(own, {}, config.model_class, f", in {config.folder / config.folder.name}.yaml")
-    for place, block in datasets.protocols_of(own, given).items():
-        values.check_keys(block, {}, config.model_class, f" under protocols.{place}")
-    if isinstance(settings["metrics"], str):
-        settings["metrics"] = settings["metrics"].split(",")
-    if isinstance(settings["topk"], tuple):
-        settings["topk"] = list(settings["topk"])
-    values.check_values(settings, defaults)
-    checks.check_metrics(settings)
-    checks.check_used(settings, given)
-    needs.check_needs(config.model_class, config.folder, under_protocol(config))
-    checks.check_model(settings, config.model_class)
-    settings["topk"] = topk = settings["topk"] if isinstance(settings["topk"], list) else [settings["topk"]]
-    if "valid_metric" not in given and (under_protocol(config) or "topk" in given or "metrics" in given):
-        first = settings["metrics"][0]
-        whole = first.lower() in ("auc", "gauc", "logloss", "mae", "rmse") or first.lower().startswith(
-            ("impression", "pooled")
+    def _add_defaults(self, origin: str, values: dict[str, Any]) -> None:
+        self.internal_config_dict |= values
+        self.origins |= dict.fromkeys(values, origin)
+
+    def _defaults_of_the_loss(self) -> dict[str, Any]:
+        given, defaults = self.external_config_dict, self.internal_config_dict
+        loss = given.get("loss_type", defaults.get("loss_type"))
+        values: dict[str, Any] = {}
+        # RecBole gives every model negatives by default, and then refuses them if its loss is a softmax.
+        if loss == "CE" and getattr(self.model_class, "input_type", None) != InputType.PAIRWISE:
+            values["train_neg_sample_args"] = None
+        if loss in ("NCE", "BCE"):  # a click against its own negatives
+            values |= {"negative_count": defaults.get("negative_count") or 4, "softmax": "full"}
+        if not isinstance(negatives := given.get("train_neg_sample_args") or {}, dict):
+            raise InputError(f"train_neg_sample_args cannot be {negatives!r}. Write it as {{sample_num: 4}}, or ~.")
+        if negatives.get("distribution") == "popularity":
+            values["negatives"] = "popularity"
+        return values
+
+    def _set_default_parameters(self) -> None:
+        """Check the merged settings, and fill in those that follow from them."""
+        values, given = self.final_config_dict, self.external_config_dict
+        self._check_keys()
+        check_values(values, self.internal_config_dict)
+        if isinstance(values["metrics"], str):
+            self.metrics = values["metrics"].split(",")
+        self.topk = [values["topk"]] if isinstance(values["topk"], int) else list(self.topk)
+        checks.check_metrics(self)
+        check_used(values, given)
+        needs.check_needs(self.model_class, self.folder, self.under_protocol)
+        checks.check_model(self)
+        if "valid_metric" not in given and (self.under_protocol or "topk" in given or "metrics" in given):
+            first = self.metrics[0]
+            self.valid_metric = first if first.lower().startswith(checks.WHOLE_LIST) else f"{first}@{max(self.topk)}"
+        if self.under_protocol:
+            check_adapted(self.model_class)
+            checks.check_protocol(self, datasets.available_to_metrics(self.folder, self.protocol))
+            values |= dict.fromkeys(["save_dataset", "save_dataloaders"], False)  # ours load too quickly to need it
+        super()._set_default_parameters()
+
+    def _check_keys(self) -> None:
+        # A script's own flags land in sys.argv too, so only files and dictionaries are held to our keys.
+        checks.check_keys(
+            self.file_config_dict | self.variable_config_dict, self.model_class, self.internal_config_dict
         )
-        settings["valid_metric"] = first if whole else f"{first}@{max(topk)}"
-    if under_protocol(config):
-        checks.check_protocol(settings, given, datasets.available_to_metrics(config.folder, settings["protocol"]))
-        # RecBole would reuse a saved dataset after the files change. Ours loads too quickly to need one.
-        settings |= dict.fromkeys(["save_dataset", "save_dataloaders"], False)
-        settings |= dict.fromkeys(["dataset_save_path", "dataloaders_save_path"], f"{os.devnull}/none")
-    original(config)
+        of_dataset = datasets.own_settings(self.folder)
+        checks.check_keys(of_dataset, self.model_class, where=f", in {self.folder / self.folder.name}.yaml")
+        for name, block in datasets.protocols_of(of_dataset, self.external_config_dict).items():
+            checks.check_keys(block, self.model_class, where=f" under protocols.{name}")
+
+    def _init_device(self) -> None:
+        """RecBole hard-codes NCCL, ignores use_gpu, and overrides the GPUs that a scheduler has made visible."""
+        values, gpus = self.final_config_dict, self._gpus()
+        distributed, local = "local_rank" in values, values.get("local_rank", 0)
+        self.process = local + values["offset"] if distributed else 0
+        self.processes = values["world_size"] if distributed else 1
+        if distributed and not self.under_protocol:
+            if not gpus:
+                raise InputError("RecBole's own splits run on several GPUs only. On CPUs, add --protocol=news.")
+            super()._init_device()
+            return
+        if gpus and local >= len(gpus):
+            raise InputError(f"There are more processes than the {len(gpus)} GPUs. Lower nproc, or set use_gpu=False.")
+        # Our trainer keeps the processes in step itself, so RecBole is told that it runs alone.
+        values |= {"single_spec": True, "local_rank": self.process}
+        self.device = torch.device("cuda", gpus[local]) if gpus else torch.device("cpu")
+        if gpus:
+            torch.cuda.set_device(self.device)
+        if distributed:
+            torch.set_num_threads(max(1, torch.get_num_threads() // values["nproc"]))
+            ranks.join(values, "nccl" if gpus else "gloo")
+            if self.process:
+                values |= {"state": "error", "show_progress": False}
+
+    def _gpus(self) -> list[int]:
+        if not (self["use_gpu"] and torch.cuda.is_available()):
+            return []
+        gpus = self["gpu_id"] if "gpu_id" in self.external_config_dict else range(torch.cuda.device_count())
+        return [int(gpu) for gpu in (str(gpus).split(",") if isinstance(gpus, int | str) else gpus) if gpu != ""]
 
 
-def _unpickle(config: Config, state: dict[str, Any]) -> None:
-    """A checkpoint of several processes, loaded by one, must not rank only the first one's share of the cases."""
-    vars(config).update(state)
-    config.final_config_dict.update(ranks.place())
-
-
-def _choose_device(original: Callable, config: Config) -> None:
-    """RecBole hard-codes NCCL, ignores use_gpu, and overrides the GPUs that a scheduler has made visible."""
-    settings = config.final_config_dict
-    gpus = settings["gpu_id"] if "gpu_id" in config.external_config_dict else range(torch.cuda.device_count())
-    gpus = [int(gpu) for gpu in (str(gpus).split(",") if isinstance(gpus, int | str) else gpus) if gpu != ""]
-    gpus = gpus if settings["use_gpu"] and torch.cuda.is_available() else []
-    spread = "local_rank" in settings
-    local = settings.get("local_rank", 0)
-    settings["process"] = local + settings["offset"] if spread else 0
-    settings["processes"] = settings["world_size"] if spread else 1
-    config.started = perf_counter()
-    if spread and not under_protocol(config):
-        if not gpus:
-            raise InputError("RecBole's own splits run on several GPUs only. On CPUs, add --protocol=news.")
-        return original(config)
-    if gpus and local >= len(gpus):
-        raise InputError(f"There are more processes than the {len(gpus)} GPUs. Lower nproc, or set use_gpu=False.")
-    # Our trainer keeps the processes in step itself, so RecBole is told that it runs alone.
-    settings |= {"single_spec": True, "local_rank": settings["process"], "device": torch.device("cpu")}
-    if gpus:
-        settings["device"] = torch.device("cuda", gpus[local])
-        torch.cuda.set_device(settings["device"])
-    if spread:
-        torch.set_num_threads(max(1, torch.get_num_threads() // settings["nproc"]))
-        ranks.join(settings, "nccl" if gpus else "gloo")
-        if settings["process"]:
-            settings |= {"state": "error", "show_progress": False}
-    return None
+def check_config(config: Any) -> None:
+    if not isinstance(config, NewsConfig):
+        raise InputError("This Config is RecBole's own. Call recbole_newsfb.register() before you make or subclass it.")

@@ -5,8 +5,10 @@ from typing import Any
 
 from recbole_newsfb.convert.layout import read_manifest
 from recbole_newsfb.errors import InputError, suggest
-from recbole_newsfb.host.names import THEIR_PROPERTIES
-from recbole_newsfb.host.settings import DEFAULTS, read_settings
+from recbole_newsfb.settings.files import DATA_FOLDERS
+from recbole_newsfb.settings.names import RECBOLE_PROPERTIES
+from recbole_newsfb.settings.reading import read_settings
+from recbole_newsfb.settings.split import PROTOCOLS
 
 ACCURACY = ["Hit", "Recall", "NDCG", "MRR"]
 METRICS_OF_ANY_RUN = {"rec.items", "rec.topk", "rec.read", "data.tail", "data.num_items", "data.count_items"}
@@ -15,8 +17,8 @@ METRICS_OF_ANY_RUN = {"rec.items", "rec.topk", "rec.read", "data.tail", "data.nu
 def find_dataset(name: str, data_path: str | None) -> Path:
     """The demo is made on first use. Nothing is ever downloaded."""
     if name == "ml-100k":
-        return THEIR_PROPERTIES.parent / "dataset_example" / name
-    roots = [Path(data_path)] if data_path else [Path(DEFAULTS["everywhere"]["data_path"]), Path("dataset")]
+        return RECBOLE_PROPERTIES.parent / "dataset_example" / name
+    roots = [Path(data_path)] if data_path else [Path(folder) for folder in DATA_FOLDERS]
     for root in roots:
         if any((root / name).glob("*.inter")):
             return root / name
@@ -46,8 +48,8 @@ def protocols_of(*layers: dict[str, Any]) -> dict[str, dict[str, Any]]:
         if not (isinstance(blocks, dict) and all(isinstance(block, dict | None) for block in blocks.values())):
             raise InputError(f"protocols cannot be {blocks!r}. Write it as {{news: {{test_period: 1d}}}}.")
         for name, block in blocks.items():
-            if name not in ("news", "paper", "impression"):
-                raise InputError(f"protocols cannot have '{name}'. Choose from: news, paper, impression.")
+            if name not in PROTOCOLS:
+                raise InputError(f"protocols cannot have '{name}'. Choose from: {', '.join(PROTOCOLS)}.")
             protocols[name] = protocols.get(name, {}) | (block or {})
     return protocols
 

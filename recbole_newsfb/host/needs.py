@@ -8,8 +8,10 @@ from recbole.utils import ModelType
 
 from recbole_newsfb.data.dataset import ITEM_TOKENS, NewsDataset
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.host.settings import read_settings
+from recbole_newsfb.host.own_models import recbole_base
 from recbole_newsfb.limits import check_memory
+from recbole_newsfb.settings import Settings
+from recbole_newsfb.settings.reading import read_settings
 
 TABLE = read_settings(Path(__file__).with_name("zoo.yaml"))
 FAMILIES_LACK = {ModelType.KNOWLEDGE: "a knowledge graph", ModelType.DECISIONTREE: "a table of labelled rows"}
@@ -34,8 +36,7 @@ class Needs(NamedTuple):
 
 def needs_of(model: Any) -> Needs:
     """A user's subclass needs what its base does."""
-    name = next(kind.__name__ for kind in model.__mro__ if kind.__module__.startswith("recbole."))
-    return Needs(**{"lacks": FAMILIES_LACK.get(model.type), **TABLE.get(name, {})})
+    return Needs(**{"lacks": FAMILIES_LACK.get(model.type), **TABLE.get(recbole_base(model).__name__, {})})
 
 
 def check_needs(model: Any, folder: Path, under_protocol: bool) -> None:
@@ -48,13 +49,13 @@ def check_needs(model: Any, folder: Path, under_protocol: bool) -> None:
         raise InputError(f"{name} needs vectors of a knowledge graph's entities. Add {folder.name}.ent to the data.")
 
 
-def fit_to_dataset(config: Any, dataset: NewsDataset) -> None:
+def fit_to_dataset(config: Settings, dataset: NewsDataset) -> None:
     """Give a model the features that there are, and stop one that would run out of memory."""
-    needs, name = needs_of(config.model_class), config["model"]
+    needs, name = needs_of(config.model_class), config.model
     if key := needs.features:
         present = [feature for feature in ITEM_TOKENS if feature in dataset.item_feat]
         if "category" not in present:
-            raise InputError(f"{name} needs categories, and '{config['dataset']}' has none. Choose another model.")
+            raise InputError(f"{name} needs categories, and '{config.dataset}' has none. Choose another model.")
         if key not in config.external_config_dict:
             config[key] = present if isinstance(config[key], list) else "category"
         elif not set(config[key] if isinstance(config[key], list) else [config[key]]) <= set(present):

@@ -2,33 +2,30 @@
 
 import sys
 from tempfile import gettempdir
-from typing import Any
-from unittest.mock import patch
+from typing import TYPE_CHECKING, Any
 
 from recbole_newsfb.host import install
 
+if TYPE_CHECKING:
+    from recbole_newsfb.host.config import NewsConfig
 
-def configure(model: Any, dataset: str, settings: dict[str, Any]) -> Any:
+
+def configure(model: Any, dataset: str, settings: dict[str, Any]) -> "NewsConfig":
     """A checked Config. Unlike RecBole's own, it takes nothing from this process's command line."""
     install()
-    from recbole.config import Config
+    from recbole_newsfb.host.config import NewsConfig
 
     # RecBole makes checkpoint_dir even if it saves nothing.
     quiet = {"log_tensorboard": False, "show_progress": False, "checkpoint_dir": gettempdir()}
-    with patch.object(sys, "argv", sys.argv[:1]):
-        return Config(model, dataset, config_dict=quiet | settings)
+    return NewsConfig(model, dataset, config_dict=quiet | settings, command_line=False)
 
 
-def prepare(config: Any) -> tuple[Any, Any, Any, Any]:
+def prepare(config: "NewsConfig") -> tuple[Any, Any, Any, Any]:
     """The trainer, with its model untrained, and the training, validation and test loaders."""
-    from recbole.data import create_dataset, data_preparation
-    from recbole.utils import get_trainer, init_seed
+    from recbole_newsfb.host.build import build_parts, build_trainer
 
-    init_seed(config["seed"], config["reproducibility"])
-    train, valid, test = data_preparation(config, create_dataset(config))
-    init_seed(config["seed"], config["reproducibility"])
-    model = config.model_class(config, train.dataset).to(config["device"])
-    return get_trainer(config["MODEL_TYPE"], config["model"])(config, model), train, valid, test
+    _, loaders, model = build_parts(config)
+    return build_trainer(config, model), *loaders
 
 
 def run(model: Any, dataset: str, settings: dict[str, Any]) -> Any:
@@ -38,8 +35,8 @@ def run(model: Any, dataset: str, settings: dict[str, Any]) -> Any:
     """
     config = configure(model, dataset, settings)
     trainer, train, valid, test = prepare(config)
-    trainer.fit(train, valid, verbose=False, saved=False, show_progress=config["show_progress"])
-    trainer.evaluate(test, load_best_model=False, show_progress=config["show_progress"])
+    trainer.fit(train, valid, verbose=False, saved=False, show_progress=config.show_progress)
+    trainer.evaluate(test, load_best_model=False, show_progress=config.show_progress)
     return trainer
 
 

@@ -130,6 +130,13 @@ class ArticleEncoder(nn.Module):
         return by_length(read, (words > 0).sum(dim=1))
 
 
+def heads_problem(config: Any) -> str | None:
+    """Why SelfAttention cannot be built with these settings, if so."""
+    if config["embedding_size"] % config["n_heads"]:
+        return f"n_heads {config['n_heads']} does not divide embedding_size. Change one of them."
+    return None
+
+
 def look_up(table: Tensor, places: Tensor) -> Tensor:
     """table[places], whose gradient is several times quicker this way on a CPU."""
     return table.index_select(0, places.flatten()).view(*places.shape, table.shape[1])

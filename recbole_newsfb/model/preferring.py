@@ -17,10 +17,9 @@ class TailPreferring(NextClickRecommender):
 
     groups_rows = True  # the base knows whether its padding may be cut
 
-    def __init__(self, config: Any, dataset: Any) -> None:
+    def __init__(self, config: Any, dataset: Any, base: Any) -> None:
         super().__init__(config, dataset)
-        self.base = object.__new__(config.model_class)  # calling the class would wrap it again
-        self.base.__init__(config, dataset)
+        self.base = base
         has_softmax = isinstance(self.base, NextClickRecommender) or config["loss_type"] == "CE"
         if not (has_softmax and factorise(self.base)) or hasattr(self.base, "counters"):
             raise InputError(

@@ -12,6 +12,7 @@ from recbole_newsfb.data.columns import Stream, key_of
 from recbole_newsfb.data.feedback import feedback_fields
 from recbole_newsfb.evaluator.lists import Lister, leave_out
 from recbole_newsfb.evaluator.scoring import Scorer
+from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.recommend.articles import Articles
 from recbole_newsfb.recommend.sessions import Sessions
 from recbole_newsfb.trainer.snapshot import HEAT_SPAN, PATIENCE, Snapshot
@@ -25,7 +26,8 @@ class Ranker:
     def __init__(self, kind: type, snapshot: Snapshot) -> None:
         self.snapshot, self.articles = snapshot, Articles(snapshot.catalogue)
         self.model, self.dataset = snapshot.build(kind)
-        self.config, self.counters = self.dataset.config, getattr(self.model, "counters", None)
+        self.config, self.contract = self.dataset.config, contract_of(self.model)
+        self.counters = self.contract.counters
         self.scorer = Scorer(self.model, self.dataset)
         self.listers: dict[tuple, Lister] = {}
         # From here on the model holds these.
@@ -59,11 +61,11 @@ class Ranker:
 
         def choose(rows: Tensor, scores: Tensor) -> None:
             own = read[rows]
-            leave_out(scores.index_fill_(1, hidden, -torch.inf), None, None if self.config["repeats"] else own)
+            leave_out(scores.index_fill_(1, hidden, -torch.inf), None, None if self.config.repeats else own)
             values[rows.numpy()], items[rows.numpy()] = (best.numpy()[:, : lister.k] for best in lister(scores, own))
 
         # A model has never met a session without a known article, so those get what is being read now.
-        needs_clicks = not sessions.history.item.any() and not getattr(self.model, "ignores_session", False)
+        needs_clicks = not sessions.history.item.any() and not self.contract.ignores_session
         empty = np.flatnonzero(~read.numpy().any(axis=1) & needs_clicks)
         if len(empty) < len(read):
             for rows, scores in self._scores(self._batch(sessions, at), allowed):
@@ -77,7 +79,7 @@ class Ranker:
     def not_out(self, at: int) -> np.ndarray:
         """[items] which cannot be recommended yet. A paper's protocol may allow all of its fold's articles."""
         later = self.articles.out > at
-        if self.config["candidates"] != "out":
+        if self.config.candidates != "out":
             later[: self.snapshot.trained] = False
         return later
 
@@ -90,7 +92,7 @@ class Ranker:
 
     def _scores(self, batch: Interaction, allowed: np.ndarray | None) -> Iterator[tuple[Tensor, Tensor]]:
         """A model that shortlists would give one score to all the allowed articles outside its shortlist."""
-        if allowed is None or not 0 < len(allowed) <= MOST_ALLOWED or not hasattr(self.model, "score_items"):
+        if allowed is None or not 0 < len(allowed) <= MOST_ALLOWED or not self.contract.score_items:
             yield from self.scorer.catalogue(batch)
             return
         for rows in torch.arange(len(batch)).split(self.scorer.rows):
@@ -101,7 +103,7 @@ class Ranker:
     def _batch(self, sessions: Sessions, at: int) -> Interaction:
         config, snapshot = self.config, self.snapshot
         snapshot.counted = max(snapshot.counted, min(at, snapshot.latest + 1))  # the model is about to count so far
-        width = config["MAX_ITEM_LIST_LENGTH"]
+        width = config.MAX_ITEM_LIST_LENGTH
         lists = sessions.lists(at, width, snapshot.signals.get("dwell"))
         times = np.full(len(sessions.reader), at)
         batch = Batch(config, lists, times, sessions.context)
@@ -109,7 +111,7 @@ class Ranker:
         if snapshot.readers is not None:
             numbers = self.dataset.field2token_id[self.dataset.uid_field]
             users = np.array([numbers.get(reader, 0) for reader in sessions.reader])
-        inputs = getattr(self.model, "inputs", ())
+        inputs = self.contract.inputs or ()
         fields = {self.dataset.uid_field: users}
         fields |= feedback_fields(batch, snapshot.signals, sessions.logged(inputs, width))
         raw_ids = {"session_key": sessions.name, "reader_key": sessions.reader}

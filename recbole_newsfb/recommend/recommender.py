@@ -21,7 +21,7 @@ from recbole_newsfb.data.batch import Lists
 from recbole_newsfb.data.columns import NEVER
 from recbole_newsfb.data.times import spelt
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.host import install
+from recbole_newsfb.host.zoo import find_model
 from recbole_newsfb.recommend import sessions as parse
 from recbole_newsfb.recommend.articles import Articles, with_articles
 from recbole_newsfb.recommend.ranker import Ranker
@@ -47,12 +47,9 @@ class Recommender:
     @classmethod
     def load(cls, path: str | Path, model_dir: str | Path | None = None) -> "Recommender":
         """Read an export. An export holds no code, so a model of your own needs its `model_dir` again."""
-        install()
         snapshot = read_snapshot(Path(path))
-        from recbole_newsfb.host.zoo import find_model
-
         name = snapshot.settings["model"]
-        kind = find_model(name, str(model_dir) if model_dir else None)
+        kind = find_model(name, model_dir)
         try:
             if not can_serve(kind):
                 raise KeyError(name)
@@ -121,7 +118,7 @@ class Recommender:
             items, numbered = parse.lone(articles.items(ids)), self._contexts.one(context or {})
             feedback = {name: parse.lone(articles.items(raw)) for name, raw in signals.items()}
             sessions = Sessions(items, clicked, dwell, numbered, who[0], who[1], feedback)
-            if self._ranker.config["history"] == "reader":
+            if self._ranker.config.history == "reader":
                 sessions.history = Lists(articles.items(earlier), *before)
             (scores,), (chosen,) = self._rank(sessions, self._moment(at, clicked), k, **choices)
             columns = {"article_id": articles.ids[chosen[chosen > 0]], "score": scores[chosen > 0]}

@@ -23,10 +23,14 @@ class EpochTrainer(Trainer):
     def softmax(self) -> str | None:
         """The softmax that the fast path runs, or None where the model's own loss is called."""
         config = self.config
+        if not config.under_protocol:
+            return None
         takes_it = config["fast_path"] and config["loss_type"] in (None, "CE") and factorise(self.model)
         return config["softmax"] if takes_it and not self.enable_amp else None
 
     def _build_optimizer(self, **kwargs: Any) -> torch.optim.Optimizer:
+        if not self.config.under_protocol:
+            return super()._build_optimizer(**kwargs)
         if self.learner == "muon" and not kwargs:
             optimizer: torch.optim.Optimizer = Muon(self.model, self.learning_rate, self.weight_decay)
         else:
@@ -37,6 +41,8 @@ class EpochTrainer(Trainer):
         return optimizer
 
     def _train_epoch(self, train_data: Any, epoch_idx: int, loss_func: Any = None, show_progress: bool = False) -> Any:
+        if not self.config.under_protocol:
+            return super()._train_epoch(train_data, epoch_idx, loss_func, show_progress)
         self.model.train()
         if hasattr(self.model, "training_loader"):
             train_data = self.model.training_loader(train_data)

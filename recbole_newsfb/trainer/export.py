@@ -16,6 +16,7 @@ from recbole_newsfb.data.catalogue import Catalogue
 from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.files import whole_folder
+from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.trainer.snapshot import Snapshot, can_serve
 
 EXPORT_FORMAT = 1
@@ -27,12 +28,12 @@ PLAIN_FIELDS = ("settings", "contexts", "signals", "content", "readers", "traine
 def check_export(model: Any, dataset: NewsDataset) -> None:
     """Refuse now whatever would stop the export after training."""
     config, kind = dataset.config, dataset.config.model_class
-    folder = Path(config["export_dir"]).resolve()
+    folder = Path(str(config.export_dir)).resolve()
     check_target(folder)
     for key in ("checkpoint_dir", "result_file", "prediction_file"):
         if config[key] and Path(config[key]).resolve().is_relative_to(folder):
             raise InputError(f"export_dir would also hold {key}. Give it a folder of its own, such as saved/model.")
-    refusal = f"{config['model']} cannot be exported"
+    refusal = f"{config.model} cannot be exported"
     if not can_serve(kind):
         raise InputError(f"{refusal}: it does not read sessions. Choose a sequential model, or leave out export_dir.")
     try:
@@ -52,9 +53,9 @@ def check_target(folder: Path) -> None:
 
 def export(model: Any, dataset: NewsDataset) -> None:
     snapshot = Snapshot.of(model, dataset)
-    if hasattr(model, "counters"):
-        snapshot.count(model.counters, dataset)
-    write_snapshot(snapshot, Path(dataset.config["export_dir"]))
+    if (counters := contract_of(model).counters) is not None:
+        snapshot.count(counters, dataset)
+    write_snapshot(snapshot, Path(str(dataset.config.export_dir)))
 
 
 def write_snapshot(snapshot: Snapshot, folder: Path) -> None:

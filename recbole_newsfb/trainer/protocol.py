@@ -18,6 +18,7 @@ from recbole_newsfb.data.loader import training_loader
 from recbole_newsfb.data.times import duration
 from recbole_newsfb.evaluator.outcome import Outcome
 from recbole_newsfb.evaluator.ranking import Ranking, rank_cases
+from recbole_newsfb.model.wrapping import rebuild_model
 from recbole_newsfb.trainer import ranks
 
 LEAST_PASSES = 3  # one pass over a few hours is too few steps for a model to learn their articles
@@ -32,6 +33,8 @@ class ProtocolTrainer(Trainer):
 
     def __init__(self, config: Any, model: Any) -> None:
         super().__init__(config, model)
+        if not config.under_protocol:
+            return
         self.learns = config["MODEL_TYPE"] != ModelType.TRADITIONAL
         self.best: tuple[float, int, dict] | None = None  # score, epochs and state
         self.epochs_done = 0
@@ -52,6 +55,8 @@ class ProtocolTrainer(Trainer):
         show_progress: bool = False,
         callback_fn: Any = None,
     ) -> Any:
+        if not self.config.under_protocol:
+            return super().fit(train_data, valid_data, verbose, saved, show_progress, callback_fn)
         saved = saved and self.config["process"] == 0
         if self.start_epoch == 0:
             self._pretrain(train_data, show_progress)
@@ -79,6 +84,8 @@ class ProtocolTrainer(Trainer):
         model_file: Any = None,
         show_progress: bool = False,
     ) -> Any:
+        if not self.config.under_protocol:
+            return super().evaluate(eval_data, load_best_model, model_file, show_progress)
         if not eval_data:
             return None
         dataset = eval_data.dataset
@@ -94,14 +101,21 @@ class ProtocolTrainer(Trainer):
         self.wandblogger.log_eval_metrics(self.outcome.metrics, head="eval")
         return self.outcome.metrics
 
-    def _train_epoch(self, train_data: Any, epoch_idx: int, **options: Any) -> Any:
+    def _train_epoch(self, train_data: Any, epoch_idx: int, *args: Any, **options: Any) -> Any:
         self.epochs_done = epoch_idx + 1
-        return super()._train_epoch(train_data, epoch_idx, **options) if self.learns else 0.0
+        if self.config.under_protocol and not self.learns:
+            return 0.0
+        return super()._train_epoch(train_data, epoch_idx, *args, **options)
+
+    def _generate_train_loss_output(self, epoch_idx: int, *args: Any) -> str:
+        """RecBole calls this after each epoch, also where a subclass has replaced `_train_epoch`."""
+        self.epochs_done = epoch_idx + 1
+        return super()._generate_train_loss_output(epoch_idx, *args)
 
     def _valid_epoch(self, valid_data: Any, show_progress: bool = False) -> Any:
         score, result = super()._valid_epoch(valid_data, show_progress)
         gain = score if self.valid_metric_bigger else -score
-        if self.learns and (self.best is None or gain >= self.best[0]):
+        if self.config.under_protocol and self.learns and (self.best is None or gain >= self.best[0]):
             self.best = (gain, self.epochs_done, self._state())
         return score, result
 
@@ -126,7 +140,7 @@ class ProtocolTrainer(Trainer):
 
     def _rebuild(self, dataset: NewsDataset) -> None:
         """Bring up to date whatever the model built from its dataset, keeping its weights and the optimizer's."""
-        fresh = type(self.model)(self.config, dataset).to(self.device)
+        fresh = rebuild_model(self.model, self.config, dataset).to(self.device)
         fresh.load_state_dict(self.model.state_dict() if self.learns else fresh.state_dict())
         for name, weight in self.model.named_parameters(remove_duplicate=False) if self.learns else []:
             owner, _, attribute = name.rpartition(".")

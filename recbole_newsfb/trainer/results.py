@@ -15,6 +15,8 @@ from recbole_newsfb.convert.layout import caveat
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.evaluator.news_collector import NewsCollector
 from recbole_newsfb.files import whole_file
+from recbole_newsfb.model.base import contract_of
+from recbole_newsfb.settings import Settings
 from recbole_newsfb.trainer.export import check_export, export
 
 RESULT_FORMAT = 1
@@ -23,18 +25,20 @@ RESULT_FORMAT = 1
 class RecordingTrainer(Trainer):
     """Sits above every trainer. After a test, `result` holds what `result_file` gets."""
 
+    config: Settings
     saved_model_file: str
 
-    def __init__(self, config: Any, model: Any) -> None:
+    def __init__(self, config: Settings, model: Any) -> None:
         self.seconds: dict[str, Any] = {"load": perf_counter() - config.started, "epochs": []}
         super().__init__(config, model)
+        self.tensorboard.enabled = config.log_tensorboard is not False
         self.eval_collector = NewsCollector(config)
         self.fitting = False
         # RecBole names checkpoints by the second, so that runs side by side overwrite each other's.
         self.saved_model_file = self.saved_model_file.replace(".pth", f"-{uuid4().hex[:6]}.pth")
 
     def fit(self, train_data: Any, *args: Any, **options: Any) -> Any:
-        if self.config["export_dir"]:
+        if self.config.export_dir:
             check_export(self.model, train_data.dataset)
         start, self.fitting = perf_counter(), True
         try:
@@ -48,7 +52,7 @@ class RecordingTrainer(Trainer):
         if not self.fitting and metrics is not None:
             self.seconds["test"] = perf_counter() - start
             self.result = self._result(eval_data, metrics)
-            if self.config["process"] == 0:
+            if self.config.process == 0:
                 self._publish()
         return metrics
 
@@ -67,14 +71,14 @@ class RecordingTrainer(Trainer):
                     raise InputError(f"Cannot write the checkpoint ({cause}). Is {draft.parent} full?") from error
 
     def _result(self, eval_data: Any, metrics: dict[str, float]) -> dict[str, Any]:
-        config, outcome = self.config, getattr(self, "outcome", None)
+        config, outcome = self.config, self.outcome if self.config.under_protocol else None
         result = {
             "format_version": RESULT_FORMAT,
             **{key: config[key] for key in ("model", "dataset", "protocol", "track", "fold", "seed")},
             "test": {name: float(value) for name, value in metrics.items()},
             "valid": {name: float(value) for name, value in (self.best_valid_result or {}).items()},
-            "learned": getattr(self.model, "learned_values", dict)(),
-            "softmax": getattr(self, "softmax", None),
+            "learned": contract_of(self.model).learned_values(),
+            "softmax": self.softmax,
             "seconds": self.seconds,
             "settings": config.external_config_dict,
             "versions": {
@@ -99,14 +103,14 @@ class RecordingTrainer(Trainer):
     def _publish(self) -> None:
         config = self.config
         self.logger.info(summary(self.result))
-        if config["result_file"]:
-            with whole_file(config["result_file"]) as draft:
+        if config.result_file:
+            with whole_file(config.result_file) as draft:
                 draft.write_text(json.dumps(self.result, indent=2, default=str) + "\n", encoding="utf-8")
-        if config["export_dir"]:
+        if config.export_dir:
             export(self.model, self.outcome.dataset)
-            self.logger.info(f"Exported the model to {config['export_dir']}")
-        if config["protocol"] == "impression" and (config["prediction_file"] or not self.result["test"]):
-            path = Path(config["prediction_file"] or "prediction.txt")
+            self.logger.info(f"Exported the model to {config.export_dir}")
+        if config.protocol == "impression" and (config.prediction_file or not self.result["test"]):
+            path = Path(config.prediction_file or "prediction.txt")
             self.outcome.write_predictions(path)
             self.logger.info(f"Wrote the ranks of each impression to {path}")
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from recbole.config import Config
 from recbole.data.interaction import Interaction
 from recbole.utils import ModelType
 from torch import Tensor
@@ -15,7 +14,10 @@ from torch import Tensor
 from recbole_newsfb.data.catalogue import Catalogue
 from recbole_newsfb.data.columns import Stream
 from recbole_newsfb.data.dataset import CatalogueDataset, NewsDataset
+from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.model.stream.counters import Counters
+from recbole_newsfb.model.wrapping import build_model
+from recbole_newsfb.settings import Settings, StoredSettings
 from recbole_newsfb.units import HOUR
 
 # The latest clicks wait uncounted for this many milliseconds, so that a request made among them is still exact.
@@ -56,11 +58,11 @@ class Snapshot:
             contexts=dataset.contexts,
             signals=dataset.signals,
             content=fold.log.manifest.get("content"),
-            readers=fold.log.readers.raw().tolist() if config["user"] == "reader" else None,
+            readers=fold.log.readers.raw().tolist() if config.user == "reader" else None,
             trained=dataset.item_num,
             latest=latest,
             counted=latest - PATIENCE,
-            item_counts=fold.counts_before(fold.period.cut if config["catch_up"] else fold.valid_cut),
+            item_counts=fold.counts_before(fold.period.cut if config.catch_up else fold.valid_cut),
             heat=heat,
             weights={name: weight.cpu() for name, weight in model.state_dict().items()},
             counters={},
@@ -74,14 +76,11 @@ class Snapshot:
 
     def build(self, kind: Any) -> tuple[Any, "ServedDataset"]:
         """The model and its dataset. The catalogue may have grown since the weights and counters were taken."""
-        config = Config.__new__(Config)
-        config.model_class = kind
-        config.final_config_dict = self.settings | {"device": torch.device("cpu"), "MODEL_TYPE": kind.type}
-        if any(base.__name__ == "S3Rec" for base in kind.__mro__):
-            config["train_stage"] = "pretrain"  # at any other stage, it unpickles a file that its settings name
+        fixed = {"device": torch.device("cpu"), "MODEL_TYPE": kind.type, **contract_of(kind).serving_settings}
+        config = StoredSettings(self.settings | fixed, kind)
         dataset = ServedDataset(config, self)
         with torch.random.fork_rng(devices=[]):
-            model = kind(config, dataset).eval().requires_grad_(False)
+            model = build_model(config, dataset).eval().requires_grad_(False)
         shapes = {name: weight.shape for name, weight in model.state_dict().items()}
         items = len(self.item_counts)
         model.load_state_dict({name: _grown(old, shapes[name], items) for name, old in self.weights.items()})
@@ -95,7 +94,7 @@ class Snapshot:
 class ServedDataset(CatalogueDataset):
     """A snapshot's articles, without any clicks."""
 
-    def __init__(self, config: Any, snapshot: Snapshot) -> None:
+    def __init__(self, config: Settings, snapshot: Snapshot) -> None:
         self.signals, self.trained = snapshot.signals, snapshot.trained
         self.item_counts = np.pad(snapshot.item_counts, (0, len(snapshot.catalogue) - len(snapshot.item_counts)))
         super().__init__(config, snapshot.catalogue, snapshot.contexts, snapshot.readers)
@@ -103,7 +102,7 @@ class ServedDataset(CatalogueDataset):
     @cached_property
     def inter_feat(self) -> Interaction:
         """Some of RecBole's sequential models index their examples, for training only."""
-        if self.config["MODEL_TYPE"] != ModelType.SEQUENTIAL:
+        if self.config.MODEL_TYPE != ModelType.SEQUENTIAL:
             raise AttributeError("an export holds no training examples")
         return Interaction({field: torch.zeros(0, dtype=torch.long) for field in (self.uid_field, self.iid_field)})
 
@@ -113,7 +112,7 @@ class ServedDataset(CatalogueDataset):
 
 def can_serve(kind: Any) -> bool:
     """RecBole's other families are built from the training clicks, or need more than a session."""
-    return kind.type == ModelType.SEQUENTIAL or hasattr(kind, "inputs")
+    return kind.type == ModelType.SEQUENTIAL or contract_of(kind).inputs is not None
 
 
 def counter_arrays(counters: Counters) -> dict[str, np.ndarray]:
@@ -153,7 +152,7 @@ def _grown(weight: Tensor, shape: torch.Size, items: int) -> Tensor:
 def _until(dataset: NewsDataset) -> int:
     """The last sessions get an hour to finish. Stray clicks from long after would make all the others look old."""
     period = dataset.fold.period
-    return period.end + HOUR if dataset.config["export_at"] == "end" else period.cut
+    return period.end + HOUR if dataset.config.export_at == "end" else period.cut
 
 
 def names_a_place(key: str) -> bool:

@@ -9,7 +9,7 @@ import recbole_newsfb
 from recbole_newsfb.cli.run_recbole import main
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.run import configure
-from recbole_newsfb.host.settings import parse_value, read_settings
+from recbole_newsfb.settings.reading import parse_value, read_settings
 
 
 def test_importing_the_package_changes_nothing():

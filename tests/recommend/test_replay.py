@@ -12,7 +12,7 @@ from recbole_newsfb.host import install
 
 install()
 
-from recbole_newsfb.host.names import OUR_MODELS, model_names  # noqa: E402
+from recbole_newsfb.settings.names import OUR_MODELS, model_names  # noqa: E402
 
 OURS = [name for name in model_names() if any(OUR_MODELS.glob(f"*_recommender/{name.lower()}.py"))]
 CASES = 25

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..news_feedback import TrainingHistory
-from ..news_layers import ArticleEncoder, look_up
+from ..news_layers import ArticleEncoder, heads_problem, look_up
 from ..news_memory import Fusion, HistoryReader, Memory, purify
 from ..news_recommender import has_signal, report_missing
 
@@ -92,6 +92,12 @@ class DUMN(ContextRecommender):
         self.from_item = nn.Linear(size, widths[0], bias=False)
         self.mlp = nn.ModuleList(nn.Linear(*pair) for pair in zip(widths, widths[1:]))  # noqa: B905
         nn.init.constant_([self.from_request, *self.mlp][-1].bias, -math.log(config["negative_count"] or 1))
+
+    @staticmethod
+    def settings_problem(config: Any) -> str | None:
+        if config["protocol"] != "recbole" and not (config["negative_count"] or config["train_neg_sample_args"]):
+            return "DUMN learns from clicks and negatives. Set negative_count to 1 or more."
+        return heads_problem(config)
 
     def histories(self, interaction: Any) -> list[Tensor]:
         """A [B, T] list of items for each of `kinds`."""

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from recbole_newsfb.model.news_layers import ArticleEncoder, AttentionPool
+from recbole_newsfb.model.news_layers import ArticleEncoder, AttentionPool, heads_problem
 from recbole_newsfb.model.news_recommender import (
     NextClickRecommender,
     article_feature,
@@ -35,6 +35,7 @@ class CPRS(NextClickRecommender):
 
     inputs = ("reading_time_list",)
     learns_reading_time = True
+    settings_problem = staticmethod(heads_problem)
     words: Tensor
 
     def __init__(self, config: Any, dataset: Any) -> None:

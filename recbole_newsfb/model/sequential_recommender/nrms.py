@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..news_layers import ArticleEncoder, AttentionPool, SelfAttention, by_length, look_up
+from ..news_layers import ArticleEncoder, AttentionPool, SelfAttention, by_length, heads_problem, look_up
 from ..news_recommender import NextClickRecommender
 
 
@@ -27,6 +27,7 @@ class NRMS(NextClickRecommender):
     """
 
     groups_rows = True
+    settings_problem = staticmethod(heads_problem)
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)

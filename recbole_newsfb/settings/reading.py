@@ -43,7 +43,7 @@ def read_settings(path: str | Path) -> dict[str, Any]:
 
 
 def parse_value(key: str, value: Any) -> Any:
-    """What a typed value means. RecBole calls eval, so that 2017-10-11 is 1996 and os.getpid() runs."""
+    """The value that a text stands for. RecBole would call eval, making 2017-10-11 the number 1996."""
     if not isinstance(value, str):
         return value
     if value.lower() in WORDS:
@@ -60,6 +60,3 @@ def parse_value(key: str, value: Any) -> Any:
         return yaml.load(value, _Loader) if value.startswith(("[", "{")) else value
     except yaml.YAMLError:
         return value
-
-
-DEFAULTS = read_settings(Path(__file__).with_name("defaults.yaml"))

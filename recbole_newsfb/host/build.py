@@ -1,0 +1,100 @@
+"""Building a run's dataset, loaders and trainer from its Config. model/wrapping.py builds the model."""
+
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import recbole.data.dataset
+import recbole.trainer
+import torch
+from recbole.data.utils import create_dataset as recbole_dataset
+from recbole.data.utils import data_preparation as recbole_loaders
+from recbole.data.utils import get_dataloader as recbole_loader_class
+from recbole.utils import get_trainer, init_logger, init_seed
+
+from recbole_newsfb.data.dataset import NewsDataset
+from recbole_newsfb.data.loader import NewsLoader, training_loader
+from recbole_newsfb.errors import InputError
+from recbole_newsfb.host.config import NewsConfig, check_config
+from recbole_newsfb.host.needs import fit_to_dataset
+from recbole_newsfb.host.own_models import is_own, warn_of_unset
+from recbole_newsfb.model.wrapping import build_model
+
+
+def create_dataset(config: NewsConfig) -> Any:
+    """As in RecBole, a class named after the model in `recbole.data.dataset` takes the place of the usual one."""
+    check_config(config)
+    config.started = perf_counter()
+    if not config.under_protocol:
+        return recbole_dataset(config)
+    named = getattr(recbole.data.dataset, f"{config.model}Dataset", NewsDataset)
+    kind = named if is_own(named) else NewsDataset
+    _check_dataset(kind, config)
+    return kind(config)
+
+
+def data_preparation(config: NewsConfig, dataset: Any) -> tuple[Any, Any, Any]:
+    """The training, validation and test loaders."""
+    check_config(config)
+    if not config.under_protocol:
+        return recbole_loaders(config, dataset)
+    _check_dataset(type(dataset), config)
+    train, valid, test = dataset.build()
+    return _training_loader(config, train), _test_loader(config, valid), _test_loader(config, test)
+
+
+def get_dataloader(config: NewsConfig, phase: str) -> Callable:
+    """For scripts that make each loader themselves."""
+    check_config(config)
+    if not config.under_protocol:
+        return recbole_loader_class(config, phase)
+    return _training_loader if phase == "train" else _test_loader
+
+
+def build_trainer(config: NewsConfig, model: Any) -> Any:
+    """The trainer in `recbole.trainer` that is named after the model or its nearest base, or else its family's."""
+    names = [kind.__name__ for kind in config.model_class.__mro__]
+    name = next((name for name in names if hasattr(recbole.trainer, f"{name}Trainer")), config.model)
+    return get_trainer(config.MODEL_TYPE, name)(config, model)
+
+
+def load_data_and_model(model_file: str | Path) -> tuple:
+    """A checkpoint's Config, model, dataset and three loaders. It is a pickle, so load only your own."""
+    checkpoint = torch.load(model_file, weights_only=False)
+    config = checkpoint["config"]
+    init_logger(config)
+    dataset, loaders, model = build_parts(config)
+    model.load_state_dict(checkpoint["state_dict"])
+    model.load_other_parameter(checkpoint.get("other_parameter"))
+    return config, model, dataset, *loaders
+
+
+def build_parts(config: NewsConfig) -> tuple[Any, tuple[Any, Any, Any], Any]:
+    """The dataset, the three loaders and the untrained model, seeded as run_recbole seeds them."""
+    init_seed(config.seed, config.reproducibility)
+    dataset = create_dataset(config)
+    loaders = data_preparation(config, dataset)
+    init_seed(config.seed, config.reproducibility)
+    return dataset, loaders, build_model(config, loaders[0].dataset).to(config.device)
+
+
+def _training_loader(config: NewsConfig, dataset: NewsDataset, sampler: Any = None, shuffle: bool = True) -> NewsLoader:
+    """The last two arguments are RecBole's. The Config decides both."""
+    _check_dataset(type(dataset), config)
+    fit_to_dataset(config, dataset)  # this is the last step before a model is built
+    warn_of_unset(config)
+    return training_loader(config, dataset)
+
+
+def _test_loader(config: NewsConfig, dataset: NewsDataset, sampler: Any = None, shuffle: bool = False) -> NewsLoader:
+    _check_dataset(type(dataset), config)
+    return NewsLoader(config, dataset)
+
+
+def _check_dataset(kind: type, config: NewsConfig) -> None:
+    if not issubclass(kind, NewsDataset):
+        raise InputError(
+            f"Protocol '{config.protocol}' cannot split a {kind.__name__}. "
+            "Subclass recbole_newsfb.data.dataset.NewsDataset, or use --protocol=recbole."
+        )

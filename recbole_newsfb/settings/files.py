@@ -1,0 +1,64 @@
+"""The settings that name files and folders."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from recbole_newsfb.errors import InputError
+from recbole_newsfb.settings.fields import INHERITED, Section, Setting
+from recbole_newsfb.settings.split import RECBOLE
+
+DATA_FOLDERS = ("atomic_files", "dataset")  # searched in this order, unless data_path is given
+
+
+def named(key: str, value: Any) -> None:
+    if not isinstance(value, str | Path):
+        raise InputError(f"{key} cannot be {value!r}. Give a name, or leave the setting out.")
+
+
+def _writable(key: str, value: Any) -> None:
+    """Better to refuse now than after an hour of training."""
+    if value or key == "checkpoint_dir":
+        named(key, value)
+        path = Path(value).absolute()
+        nearest = next(place for place in (path, *path.parents) if place.exists())
+        wants_folder = nearest != path or key.endswith("_dir")
+        if nearest.is_dir() != wants_folder or not os.access(nearest, os.W_OK):
+            raise InputError(f"{key}: cannot write to {value}. Choose another place.")
+
+
+class Files(Section):
+    """Files"""
+
+    data_path = Setting(
+        DATA_FOLDERS[0],
+        "Where the datasets are. Nothing is ever downloaded",
+        check=named,
+        everywhere=True,
+        shown="`atomic_files`, then `dataset`",
+    )
+    result_file = Setting[str | None](
+        None, "The [result](evaluation.md#the-result-file) as JSON", check=_writable, everywhere=True
+    )
+    export_dir = Setting[str | None](
+        None, "The model, for [serving](serving.md)", check=_writable, unused_by=RECBOLE, everywhere=True
+    )
+    export_at = Setting(
+        "cut", "Whether the export knows the clicks up to the test period, or to its end", choices=("cut", "end")
+    )
+    prediction_file = Setting[str | None](
+        None,
+        "Ranks within each impression",
+        check=_writable,
+        unused_by=("news", "paper", "recbole"),
+        everywhere=True,
+        shown="`prediction.txt` if the test has no labels",
+    )
+    checkpoint_dir = Setting[str](
+        INHERITED,
+        "RecBole's checkpoints. They are pickles, so load only your own. Exports are not",
+        check=_writable,
+        shown="`saved`",
+    )
+    model_dir = Setting[str | None](None, "A folder of [your own models](extending.md)", everywhere=True)
+    log_tensorboard = Setting(True, "Whether RecBole writes its folder of that name", everywhere=True)

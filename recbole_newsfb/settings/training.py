@@ -1,0 +1,61 @@
+"""The settings of training."""
+
+from recbole_newsfb.settings.fields import INHERITED, Section, Setting
+from recbole_newsfb.settings.split import RECBOLE
+
+
+class Training(Section):
+    """Training"""
+
+    epochs = Setting(30, "The most passes over the training examples", least=0)
+    stopping_step = Setting(2, "Training stops after `stopping_step` + 1 epochs without a gain")
+    catch_up = Setting(True, "Learn the validation period before the test")
+    catch_up_epochs = Setting[int | None](
+        None, "Passes over the validation period", least=1, shown="As many as the best epoch, but at least 3"
+    )
+    learner = Setting[str](
+        INHERITED,
+        "RecBole's optimizers, or Muon for the linear layers with Adam for the rest",
+        choices=("adam", "adamw", "sgd", "adagrad", "rmsprop", "sparse_adam", "muon"),
+        shown="`adam`; `muon` for live CARTrend",
+    )
+    loss_type = Setting[str | None](
+        INHERITED,
+        "Our inner-product models also take `NCE` or `BCE`, against `negative_count` negatives",
+        shown="The model's",
+    )
+    softmax = Setting(
+        "full",
+        "Over the whole catalogue or a sample: see [speed](speed.md)",
+        choices=("full", "sampled"),
+        unused_by=RECBOLE,
+        everywhere=True,
+        shown="`sampled` for our models, `full` for RecBole's",
+    )
+    softmax_samples = Setting(512, "Uniform draws that join the batch's targets", least=1)
+    fast_path = Setting(True, "`False` calls the model's own loss and scoring")
+    negatives = Setting(
+        "uniform",
+        "The [sampler](models.md#the-negative-sampler)'s source",
+        choices=("skipped", "window", "uniform", "popularity"),
+        under={"impression": "skipped"},
+        unused_by=RECBOLE,
+        shown="`uniform`; `skipped` for CARFeedback and under `impression`",
+    )
+    negative_window = Setting(300, "How many articles, published around the target, the `window` holds", least=1)
+    negative_count = Setting(0, "Negatives in each example's `negative_items`", least=0, shown="The model's, else 0")
+    update_period = Setting[str | None]("1h", "Time between updates of the weights on the live track. `~` is never")
+    update_epochs = Setting(3, "Passes over the new clicks in each update", least=0)
+    update_batch_size = Setting(256, "The size of an update's batches", least=1)
+    tail_preference = Setting(
+        False, "Adds TailNet's [mechanism](papers.md) to a model on the fast path", everywhere=True
+    )
+    batches = Setting(
+        "requests", "What a batch holds: `users` is for [autoencoders](zoo.md)", choices=("requests", "users")
+    )
+    pairs_per_user = Setting[int | None](
+        None, "For [some of RecBole's models](zoo.md): how many of a user's commonest items to keep", least=1
+    )
+    pretrain_epochs = Setting[int](
+        INHERITED, "For [models that learn in stages](zoo.md): passes in each but the last", least=0
+    )
