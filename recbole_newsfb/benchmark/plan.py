@@ -13,11 +13,11 @@ from recbole_newsfb.host.checks import WHOLE_LIST, check_read
 from recbole_newsfb.host.datasets import find_dataset, is_converted
 from recbole_newsfb.host.run import configure
 from recbole_newsfb.model.counting import CountingRecommender
-from recbole_newsfb.settings.split import Split
+from recbole_newsfb.settings.split import SplitSettings
 
 MOST = 100  # folds or seeds; above it, a count is surely a seed that lacks its brackets
 # The settings that make figures incomparable when they differ.
-TASK_KEYS = [key for key in Split.fields() if key not in ("fold", "valid_share")] + ["head_share"]
+TASK_KEYS = [key for key in SplitSettings.fields() if key not in ("fold", "valid_share")] + ["head_share"]
 TASK_KEYS += ["USER_ID_FIELD", "ITEM_ID_FIELD", "TIME_FIELD"]
 RECBOLE_TASK_KEYS = ["MODEL_TYPE", "eval_args", "benchmark_filename", "val_interval", "rm_dup_inter", "repeatable"]
 RECBOLE_TASK_KEYS += ["user_inter_num_interval", "item_inter_num_interval", "threshold", "head_share"]

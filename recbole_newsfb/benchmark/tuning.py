@@ -14,10 +14,10 @@ from typing import Any
 from recbole_newsfb.benchmark.runs import Run
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.settings.reading import read_settings
-from recbole_newsfb.settings.split import Split
+from recbole_newsfb.settings.split import SplitSettings
 
 RANGES = read_settings(Path(__file__).with_name("ranges.yaml"))
-NOT_TUNABLE = {*Split.fields(), "track", "seed", "dataset", "data_path", "head_share", "catch_up"}
+NOT_TUNABLE = {*SplitSettings.fields(), "track", "seed", "dataset", "data_path", "head_share", "catch_up"}
 NOT_TUNABLE |= {"metrics", "topk", "valid_metric", "eval_args", "model"}
 
 

@@ -12,8 +12,11 @@ from recbole_newsfb.data import text
 from recbole_newsfb.data.columns import NEVER
 from recbole_newsfb.data.log import Log
 from recbole_newsfb.data.times import calendar
+from recbole_newsfb.errors import InputError, suggest
 
 LENGTH_CLASSES = 24
+TOKEN_FEATURES = ("category", "subcategory", "length_class", "title")
+FEATURES = (*TOKEN_FEATURES, "content", "words", "published", "publish_calendar")  # each has its method in Catalogue
 
 
 @dataclass(eq=False)
@@ -51,14 +54,10 @@ class Catalogue:
         return np.searchsorted(self.out[1:], times, side="right")
 
     def feature(self, name: str) -> torch.Tensor | None:
-        """One row for each item, or None if no article has it. Zeros mean unknown.
-
-        category, subcategory, length_class: [N] numbers below len(self.tokens(name))
-        content: [N, d] unit vectors, the dataset's own or else from the titles
-        published: [N] epoch milliseconds, or NEVER
-        publish_calendar: [N, 5] month, day, weekday, hour and minute, from 1
-        title_words: [N, words] numbers below len(self.tokens(name))
-        """
+        """One row for each item, or None if no article has it. docs/extending.md gives the shapes."""
+        if name not in FEATURES:
+            hint = suggest(name, FEATURES, f"Choose from: {', '.join(FEATURES)}.")
+            raise InputError(f"Articles have no feature '{name}'. {hint}")
         if name not in self._features:
             values = getattr(self, f"_{name}")()
             self._features[name] = None if values is None else torch.tensor(values)
@@ -69,7 +68,9 @@ class Catalogue:
         if name == "length_class":
             return [str(number) for number in range(LENGTH_CLASSES)]
         self.feature(name)
-        return ["[PAD]", *["[UNK]"] * (name == "title_words"), *self.fitted.get(name, [])]
+        if name == "title":
+            return ["[PAD]", "[UNK]", *self.fitted.get("title_words", [])]
+        return ["[PAD]", *self.fitted.get(name, [])]
 
     def _fit(self, name: str, fit: Any, values: Any) -> Any:
         if name not in self.fitted:
@@ -93,6 +94,9 @@ class Catalogue:
         classes = np.nan_to_num(1 + 2 * np.log2(np.maximum(words, 1))).clip(0, LENGTH_CLASSES - 1)
         return classes.astype(np.int64) if self._fit("has_words", bool, classes.any()) else None
 
+    def _words(self) -> np.ndarray | None:
+        return None if self._length_class() is None else np.nan_to_num(self.table["words"].to_numpy(np.float32))
+
     def _published(self) -> np.ndarray | None:
         published = self.table["published"].to_numpy()
         return published if self._fit("has_published", bool, (published != NEVER).any()) else None
@@ -115,6 +119,6 @@ class Catalogue:
             vectors = text.title_vectors(self.table["title"].tolist(), projection)
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
 
-    def _title_words(self) -> np.ndarray | None:
+    def _title(self) -> np.ndarray | None:
         vocabulary = self._fit("title_words", text.fit_vocabulary, self._known_titles())
         return text.title_words(self.table["title"].tolist(), vocabulary) if vocabulary else None

@@ -15,7 +15,7 @@ from recbole.utils import FeatureSource, FeatureType, ModelType
 
 from recbole_newsfb.convert.layout import caveat
 from recbole_newsfb.data.batch import Batch, Lists, model_inputs
-from recbole_newsfb.data.catalogue import Catalogue
+from recbole_newsfb.data.catalogue import TOKEN_FEATURES, Catalogue
 from recbole_newsfb.data.columns import NEVER, Ragged, Requests, Stream
 from recbole_newsfb.data.feedback import FEEDBACK_SIGNALS, feedback_fields
 from recbole_newsfb.data.fold import Fold, make_fold
@@ -68,6 +68,10 @@ class CatalogueDataset(Dataset):
         self.item_id_list_field = self.iid_field + config.LIST_SUFFIX
         self.item_list_length_field = config.ITEM_LIST_LENGTH_FIELD
         self.field2seqlen[self.item_id_list_field] = config.MAX_ITEM_LIST_LENGTH
+
+    def num(self, field: str) -> int:
+        """How many different numbers a field has: the size of an embedding table for it."""
+        return len(self.catalogue.tokens(field)) if field in TOKEN_FEATURES else super().num(field)
 
     def known_clicks(self) -> Stream | None:
         """Everyone's clicks up to the end of training."""

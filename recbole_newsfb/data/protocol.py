@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from recbole_newsfb.settings.split import Split
+from recbole_newsfb.settings.split import SplitSettings
 
-KEYS = tuple(Split.fields())
+KEYS = tuple(SplitSettings.fields())
 
 
-class Protocol(Split):
+class Protocol(SplitSettings):
     """Compares by value, so that runs with the same split share one Fold."""
 
     def __init__(self, **values: Any) -> None:
-        self.final_config_dict = {key: field.default for key, field in Split.fields().items()} | values
+        self.final_config_dict = {key: field.default for key, field in SplitSettings.fields().items()} | values
 
     @classmethod
     def of(cls, config: Any) -> "Protocol":

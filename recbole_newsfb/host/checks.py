@@ -10,7 +10,7 @@ from recbole.utils import EvaluatorType
 from recbole_newsfb.data.times import duration
 from recbole_newsfb.errors import InputError, suggest
 from recbole_newsfb.host.own_models import is_own, keys_read_by, recbole_base
-from recbole_newsfb.model.base import contract_of
+from recbole_newsfb.model.base import BATCH_FIELDS, contract_of
 from recbole_newsfb.model.news_recommender import NextClickRecommender
 from recbole_newsfb.settings import Settings
 from recbole_newsfb.settings.names import UNLISTED, general_keys, model_keys, unknown_keys, unknown_setting
@@ -77,12 +77,26 @@ def check_model(config: Settings) -> None:
             )
     elif not is_own(model) and "sequential" in recbole_base(model).__module__ and loss not in ("CE", "BPR"):
         raise InputError(f"loss_type cannot be {loss!r} for {config.model}. Choose one of: CE, BPR.")
+    _check_inputs(config)
     if (check := contract_of(model).settings_problem) and (problem := check(config)):
         raise InputError(problem)
     if config.learner == "muon" and not config.under_protocol:
         raise InputError("RecBole's own trainer has no learner muon. Use --protocol=news, or --learner=adam.")
     if config.tail_proportion and (not config.under_protocol or config.protocol == "impression"):
         raise InputError("tail_proportion makes lists from a catalogue. Use --protocol=news.")
+
+
+def _check_inputs(config: Settings) -> None:
+    inputs = contract_of(config.model_class).inputs or ()
+    if isinstance(inputs, str):
+        raise InputError(f'{config.model}.inputs must be a tuple. Write ("{inputs}",), with the comma.')
+    for name in inputs:
+        if name not in BATCH_FIELDS:
+            hint = suggest(name, BATCH_FIELDS, f"Choose from: {', '.join(BATCH_FIELDS)}.")
+            raise InputError(f"{config.model}.inputs: there is no batch field '{name}'. {hint}")
+    for name, key in [("like_list", "like_seconds"), ("dislike_list", "dislike_seconds")]:
+        if name in inputs and config[key] is None:
+            raise InputError(f"{config.model} reads {name}, which needs {key}. Give it a default in the model's YAML.")
 
 
 def check_protocol(config: Settings, available: set[str]) -> None:

@@ -9,6 +9,20 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
+# What `inputs` may name. docs/extending.md gives their shapes, and those of the article features.
+BATCH_FIELDS = (
+    "reading_time_list",
+    "click_calendar_list",
+    "request_time",
+    "last_item",
+    "context",
+    "reader_key",
+    "session_key",
+    "unclick_list",
+    "like_list",
+    "dislike_list",
+)
+
 
 class Contract(NamedTuple):
     # What the model reads.

@@ -83,12 +83,12 @@ class ArticleEncoder(nn.Module):
     ) -> None:
         super().__init__()
         self.size = size
-        words = article_feature(dataset, "title_words") if use_titles else None
+        words = article_feature(dataset, "title") if use_titles else None
         self.register_buffer("words", words, persistent=False)
         titled = torch.zeros(dataset.item_num, dtype=torch.bool)
         if words is not None:
             titled = words.any(dim=1)
-            self.word_embedding = nn.Embedding(len(dataset.catalogue.tokens("title_words")), size, padding_idx=0)
+            self.word_embedding = nn.Embedding(dataset.num("title"), size, padding_idx=0)
             self.attention = SelfAttention(size, size, heads)
             self.pool = AttentionPool(size, size)
         self.content = ArticleContent(dataset, size)

@@ -108,7 +108,7 @@ def article_feature(dataset: Any, name: str) -> Tensor | None:
         return dataset.catalogue.feature(name)
     if dataset.item_feat is None or name not in dataset.item_feat:
         return None
-    wanted = FeatureType.FLOAT_SEQ if name == "content" else FeatureType.TOKEN
+    wanted = {"content": FeatureType.FLOAT_SEQ, "title": FeatureType.TOKEN_SEQ}.get(name, FeatureType.TOKEN)
     return dataset.item_feat[name] if dataset.field2type[name] == wanted else None
 
 

@@ -24,8 +24,8 @@ from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.zoo import find_model
 from recbole_newsfb.recommend import sessions as parse
 from recbole_newsfb.recommend.articles import Articles, with_articles
-from recbole_newsfb.recommend.ranker import Ranker
-from recbole_newsfb.recommend.sessions import Contexts, Sessions, Source
+from recbole_newsfb.recommend.served import ServedModel
+from recbole_newsfb.recommend.sessions import Contexts, SessionBatch, Source
 from recbole_newsfb.trainer.export import read_snapshot, write_snapshot
 from recbole_newsfb.trainer.snapshot import Snapshot, can_serve, counter_arrays
 from recbole_newsfb.units import DAY, HOUR
@@ -41,7 +41,7 @@ class Recommender:
 
     def __init__(self, kind: type, snapshot: Snapshot) -> None:
         self._kind, self._lock = kind, threading.Lock()
-        self._ranker, self._contexts = Ranker(kind, snapshot), Contexts(snapshot.contexts)
+        self._served, self._contexts = ServedModel(kind, snapshot), Contexts(snapshot.contexts)
         self._zone = snapshot.settings["time_zone"]
 
     @classmethod
@@ -60,15 +60,15 @@ class Recommender:
     def save(self, path: str | Path) -> None:
         """Write an export that has the clicks and articles added so far."""
         with self._lock:
-            write_snapshot(self._snapshot(self._ranker.articles.extended(0)), Path(path))
+            write_snapshot(self._snapshot(self._served.articles.extended(0)), Path(path))
 
     @property
     def latest(self) -> pd.Timestamp:
         """The time of the latest click known."""
-        return pd.Timestamp(self._ranker.snapshot.latest, unit="ms", tz="UTC")
+        return pd.Timestamp(self._served.snapshot.latest, unit="ms", tz="UTC")
 
     def __contains__(self, article_id: Any) -> bool:
-        return parse.raw_id(article_id) in self._ranker.articles.item_of
+        return parse.raw_id(article_id) in self._served.articles.item_of
 
     def recommend(
         self,
@@ -114,11 +114,11 @@ class Recommender:
         }
         who = np.array([["" if raw is None else parse.raw_id(raw)] for raw in (session_id, reader)], object)
         with self._lock:
-            articles = self._ranker.articles
+            articles = self._served.articles
             items, numbered = parse.lone(articles.items(ids)), self._contexts.one(context or {})
             feedback = {name: parse.lone(articles.items(raw)) for name, raw in signals.items()}
-            sessions = Sessions(items, clicked, dwell, numbered, who[0], who[1], feedback)
-            if self._ranker.config.history == "reader":
+            sessions = SessionBatch(items, clicked, dwell, numbered, who[0], who[1], feedback)
+            if self._served.config.history == "reader":
                 sessions.history = Lists(articles.items(earlier), *before)
             (scores,), (chosen,) = self._rank(sessions, self._moment(at, clicked), k, **choices)
             columns = {"article_id": articles.ids[chosen[chosen > 0]], "score": scores[chosen > 0]}
@@ -134,7 +134,7 @@ class Recommender:
         """
         table = parse.clicks_of(clicks, parse.SESSIONS, self._zone)
         with self._lock:
-            sessions = parse.sessions_of(table, self._ranker.articles, self._contexts)
+            sessions = parse.sessions_of(table, self._served.articles, self._contexts)
             at = self._moment(at, sessions.time)
         choices |= {key: parse.raw_ids(key, choices[key]) for key in ("allow", "deny") if choices.get(key) is not None}
         parts = []
@@ -147,7 +147,7 @@ class Recommender:
         scores, items = map(np.concatenate, zip(*parts, strict=True)) if parts else np.zeros((2, 0, 0), np.int64)
         scores, items = scores[order.argsort()], items[order.argsort()]
         rows, places = items.nonzero()
-        ids = self._ranker.articles.ids[items[rows, places]]
+        ids = self._served.articles.ids[items[rows, places]]
         names, scores = sessions.name[rows], scores[rows, places]
         return pd.DataFrame({"session_id": names, "rank": places + 1, "article_id": ids, "score": scores})
 
@@ -162,19 +162,19 @@ class Recommender:
         if (last := pc.max(table["time"]).as_py()) > clock() * 1000 + DAY:
             raise InputError(f"clicks: {spelt(last)} is in the future. Mend or delete that row.")
         with self._lock:
-            recent = table.filter(pc.greater_equal(table["time"], self._ranker.snapshot.counted - HOUR))
+            recent = table.filter(pc.greater_equal(table["time"], self._served.snapshot.counted - HOUR))
             if len(recent) < len(table):
                 getLogger(__name__).warning(
                     f"Left out {len(table) - len(recent):,} clicks made over an hour before the latest one known."
                 )
             if not len(recent):
                 return
-            unknown = self._ranker.articles.unknown(recent["article_id"])
-            if len(unknown) > self._ranker.articles.spare:
-                self._rebuild(self._ranker.articles.extended(len(unknown)))
-            ranker = self._ranker
-            ranker.articles.name(unknown)
-            ranker.observe(parse.stream_of(recent, ranker.articles, self._contexts, ranker.snapshot))
+            unknown = self._served.articles.unknown(recent["article_id"])
+            if len(unknown) > self._served.articles.spare:
+                self._rebuild(self._served.articles.extended(len(unknown)))
+            served = self._served
+            served.articles.name(unknown)
+            served.observe(parse.stream_of(recent, served.articles, self._contexts, served.snapshot))
 
     def add_articles(self, articles: Source, vectors: np.ndarray | None = None) -> None:
         """Add articles, or update them, from a table or file.
@@ -186,11 +186,11 @@ class Recommender:
             table = read_articles(articles, Options(time_zone=self._zone))
         if len(table):
             with self._lock:
-                self._rebuild(with_articles(self._ranker.articles, table, vectors, self._ranker.snapshot))
+                self._rebuild(with_articles(self._served.articles, table, vectors, self._served.snapshot))
 
     def _moment(self, at: Any, clicked: np.ndarray) -> int:
         last = int(clicked[clicked != NEVER].max(initial=0))
-        at = max(self._ranker.snapshot.latest + 1, last) if at is None else parse.moment(at, self._zone)
+        at = max(self._served.snapshot.latest + 1, last) if at is None else parse.moment(at, self._zone)
         if at < last:
             raise InputError(f"at is {spelt(at)}, before a click made at {spelt(last)}. Give a later time.")
         return at
@@ -198,7 +198,7 @@ class Recommender:
     @torch.no_grad()
     def _rank(
         self,
-        sessions: Sessions,
+        sessions: SessionBatch,
         at: int,
         k: int,
         allow: Iterable[Any] | None = None,
@@ -211,17 +211,17 @@ class Recommender:
         for name, strength in [("diversity", diversity), ("long_tail", long_tail)]:
             if strength is not None and not (isinstance(strength, Real) and 0 <= strength < np.inf):
                 raise InputError(f"{name} cannot be {strength!r}. Give a number of 0 or more.")
-        ranker = self._ranker
-        barred = ranker.not_out(at)
+        served = self._served
+        barred = served.not_out(at)
         if deny is not None:
-            barred[ranker.articles.items(parse.raw_ids("deny", deny))] = True
-        allowed = None if allow is None else ranker.articles.items(parse.raw_ids("allow", allow))
-        return ranker.rank(sessions, at, barred, allowed, ranker.lister(min(k, len(barred)), diversity, long_tail))
+            barred[served.articles.items(parse.raw_ids("deny", deny))] = True
+        allowed = None if allow is None else served.articles.items(parse.raw_ids("allow", allow))
+        return served.rank(sessions, at, barred, allowed, served.lister(min(k, len(barred)), diversity, long_tail))
 
     def _snapshot(self, articles: Articles) -> Snapshot:
-        counters = self._ranker.counters
+        counters = self._served.counters
         arrays = {} if counters is None else counter_arrays(counters)
-        return replace(self._ranker.snapshot, catalogue=articles.catalogue, counters=arrays)
+        return replace(self._served.snapshot, catalogue=articles.catalogue, counters=arrays)
 
     def _rebuild(self, articles: Articles) -> None:
-        self._ranker = Ranker(self._kind, self._snapshot(articles))
+        self._served = ServedModel(self._kind, self._snapshot(articles))

@@ -8,17 +8,19 @@ from typing import Any, TypeVar
 
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.settings.fields import INHERITED
-from recbole_newsfb.settings.files import Files
-from recbole_newsfb.settings.inputs import Inputs
-from recbole_newsfb.settings.ranking import Ranking
+from recbole_newsfb.settings.files import FileSettings
+from recbole_newsfb.settings.inputs import InputSettings
+from recbole_newsfb.settings.ranking import RankingSettings
 from recbole_newsfb.settings.shared import Derived, ModelKeys, RecBoleKeys
-from recbole_newsfb.settings.split import PROTOCOLS, Split
-from recbole_newsfb.settings.training import Training
+from recbole_newsfb.settings.split import PROTOCOLS, SplitSettings
+from recbole_newsfb.settings.training import TrainingSettings
 
 S = TypeVar("S", bound="Settings")
 
 
-class Settings(Files, Split, Inputs, Training, Ranking, RecBoleKeys, ModelKeys, Derived):
+class Settings(
+    FileSettings, SplitSettings, InputSettings, TrainingSettings, RankingSettings, RecBoleKeys, ModelKeys, Derived
+):
     """All settings of a run. Our code reads the fields, and models read `config[key]`, as RecBole's do."""
 
     model: str

@@ -27,7 +27,7 @@ def _writable(key: str, value: Any) -> None:
             raise InputError(f"{key}: cannot write to {value}. Choose another place.")
 
 
-class Files(Section):
+class FileSettings(Section):
     """Files"""
 
     data_path = Setting(

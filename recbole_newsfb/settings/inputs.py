@@ -5,7 +5,7 @@ from recbole_newsfb.settings.fields import Section, Setting
 from recbole_newsfb.settings.split import RECBOLE
 
 
-class Inputs(Section):
+class InputSettings(Section):
     """What a model sees"""
 
     track = Setting(

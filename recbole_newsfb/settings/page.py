@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from recbole_newsfb.settings import Files, Inputs, Ranking, Split, Training
+from recbole_newsfb.settings import FileSettings, InputSettings, RankingSettings, SplitSettings, TrainingSettings
 from recbole_newsfb.settings.fields import INHERITED, Section, Setting
 
-SECTIONS = (Files, Split, Inputs, Training, Ranking)
+SECTIONS = (FileSettings, SplitSettings, InputSettings, TrainingSettings, RankingSettings)
 MARK = "<!-- The rest is written by recbole_newsfb/settings/page.py. Edit the fields, not this. -->\n"
 
 

@@ -15,7 +15,7 @@ def _list_lengths(key: str, value: Any) -> None:
         raise InputError(f"{key} cannot be {value!r}. Give numbers up to {MAX_TOPK:,}, as in 20 or [10,20].")
 
 
-class Ranking(Section):
+class RankingSettings(Section):
     """Lists and metrics"""
 
     topk = Setting([20], "The lengths of list to measure", check=_list_lengths, under={"impression": [5, 10]})

@@ -20,7 +20,7 @@ def _time_zone(key: str, value: Any) -> None:
         raise InputError(f"{key} cannot be {value!r}. Give one such as Europe/Oslo.") from None
 
 
-class Split(Section):
+class SplitSettings(Section):
     """The split
 
     Durations need a unit (`36h`, `3d`). Times are ISO (`2017-10-11`, `2017-10-11T06:00Z`), in `time_zone` unless they

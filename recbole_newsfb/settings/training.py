@@ -4,7 +4,7 @@ from recbole_newsfb.settings.fields import INHERITED, Section, Setting
 from recbole_newsfb.settings.split import RECBOLE
 
 
-class Training(Section):
+class TrainingSettings(Section):
     """Training"""
 
     epochs = Setting(30, "The most passes over the training examples", least=0)

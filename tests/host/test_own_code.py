@@ -93,7 +93,10 @@ def test_a_model_from_a_notebook_trains_with_its_own_keys(small):
     exec(NOTEBOOK, cell)
     trainer = run(cell["Mine"], "small", small | {"flavour": "mint"})
     assert (type(trainer.model), trainer.model.flavour) == (cell["Mine"], "mint")
-    assert trainer.result["test"]["hit@20"] > 0
+    assert (
+        run_recbole(cell["Mine"], "small", config_dict=dict(small), saved=False)["test_result"]
+        == trainer.result["test"]
+    )
     with pytest.raises(InputError, match="Did you mean 'epochs'"):
         configure(cell["Mine"], "small", small | {"epoch": 2})
 

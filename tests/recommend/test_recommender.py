@@ -15,7 +15,7 @@ from recbole_newsfb.data.columns import NEVER
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.run import run
 from recbole_newsfb.recommend.articles import SPARE_ROWS
-from recbole_newsfb.recommend.sessions import Sessions, lone, moment
+from recbole_newsfb.recommend.sessions import SessionBatch, lone, moment
 
 MINUTE, DAY = pd.Timedelta("1min"), pd.Timedelta("1D")
 
@@ -138,7 +138,7 @@ def test_late_clicks(popular, caplog):
 def test_the_stream_is_not_kept(popular):
     for day in range(1, 4):
         popular.observe(clicks_on(["5"] * 3000, popular.latest + np.arange(3000) * MINUTE, 3000 * day))
-        assert len(popular._ranker.counters.uncounted().time) == 2
+        assert len(popular._served.counters.uncounted().time) == 2
 
 
 def test_an_added_article_is_scored_by_its_metadata_once_out(exported, load):
@@ -229,7 +229,7 @@ def test_a_time_means_what_it_does_in_a_file(value):
 
 def test_reading_times_come_from_gaps_where_training_derived_them():
     items, times = lone(np.array([5, 0, 6, 7, 8, 9])), np.array([0, 4000, 9000, 9000, NEVER, 20_000])
-    session = Sessions(items, times, np.array([-1.0] * 3 + [7, -1, 50]), np.zeros((1, 0)), [""], [""], {})
+    session = SessionBatch(items, times, np.array([-1.0] * 3 + [7, -1, 50]), np.zeros((1, 0)), [""], [""], {})
     lists = session.lists(30_000, 6, "derived")
     assert lists.item.tolist() == [[5, 6, 7, 8, 9, 0]]
     assert lists.time[0, :5].tolist() == [0, 9000, 9000, 30_000, 20_000]
@@ -262,8 +262,8 @@ def test_a_model_trained_on_impressions_ranks_an_allow_list(load):
 
 
 def test_an_empty_dwell_column_is_unknown_and_a_missing_one_is_derived(popular):
-    popular._ranker.snapshot.signals = {"dwell": "derived"}
+    popular._served.snapshot.signals = {"dwell": "derived"}
     clicks = clicks_on(["5"], popular.latest + DAY)
     popular.observe(clicks.assign(dwell=np.nan))
     popular.observe(clicks)
-    np.testing.assert_equal(popular._ranker.counters.uncounted().dwell, [np.nan, -1])
+    np.testing.assert_equal(popular._served.counters.uncounted().dwell, [np.nan, -1])

@@ -43,11 +43,10 @@ class CPRS(NextClickRecommender):
         size, hidden = config["embedding_size"], config["attention_size"]
         self.titles = ArticleEncoder(dataset, size, config["n_heads"], config["dropout_prob"])
         self.bodies = ArticleEncoder(dataset, size, use_titles=False, use_ids=config["use_ids"])
-        self.timed, counted = has_signal(dataset, "dwell"), article_feature(dataset, "length_class") is not None
+        self.timed, words = has_signal(dataset, "dwell"), article_feature(dataset, "words")
         missing = {"titles": self.titles.words is None, "content": not self.bodies.content.size}
-        report_missing(dataset, missing | {"reading times": not self.timed, "word counts": not counted})
-        words = torch.tensor(dataset.catalogue.table["words"].to_numpy()) if counted else torch.ones(self.n_items)
-        self.register_buffer("words", words.float(), persistent=False)
+        report_missing(dataset, missing | {"reading times": not self.timed, "word counts": words is None})
+        self.register_buffer("words", torch.ones(self.n_items) if words is None else words, persistent=False)
 
         speed_size, head_size = config["speed_embedding_size"], config["satisfaction_size"]
         self.speed = nn.Sequential(nn.Embedding(UNKNOWN + 1, speed_size), nn.Linear(speed_size, size))

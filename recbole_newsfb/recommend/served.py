@@ -14,13 +14,13 @@ from recbole_newsfb.evaluator.lists import Lister, leave_out
 from recbole_newsfb.evaluator.scoring import Scorer
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.recommend.articles import Articles
-from recbole_newsfb.recommend.sessions import Sessions
+from recbole_newsfb.recommend.sessions import SessionBatch
 from recbole_newsfb.trainer.snapshot import HEAT_SPAN, PATIENCE, Snapshot
 
 MOST_ALLOWED = 4096  # an allow list of up to so many articles takes the place of a model's shortlist
 
 
-class Ranker:
+class ServedModel:
     """Keeps the snapshot's times and heat up to date. Made anew when the catalogue changes."""
 
     def __init__(self, kind: type, snapshot: Snapshot) -> None:
@@ -49,7 +49,7 @@ class Ranker:
             self.counters.count_until(snapshot.counted)
 
     def rank(
-        self, sessions: Sessions, at: int, barred: np.ndarray, allowed: np.ndarray | None, lister: Lister
+        self, sessions: SessionBatch, at: int, barred: np.ndarray, allowed: np.ndarray | None, lister: Lister
     ) -> tuple[np.ndarray, np.ndarray]:
         """[sessions, k] scores and items. Item 0 fills a list that falls short."""
         if allowed is not None:
@@ -100,7 +100,7 @@ class Ranker:
             scores = self.scorer.candidates(take(batch, rows), items)
             yield rows, scores.new_zeros((len(rows), self.scorer.size)).scatter_(1, items, scores)
 
-    def _batch(self, sessions: Sessions, at: int) -> Interaction:
+    def _batch(self, sessions: SessionBatch, at: int) -> Interaction:
         config, snapshot = self.config, self.snapshot
         snapshot.counted = max(snapshot.counted, min(at, snapshot.latest + 1))  # the model is about to count so far
         width = config.MAX_ITEM_LIST_LENGTH
