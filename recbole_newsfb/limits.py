@@ -17,6 +17,6 @@ def check_size(count: int, limit: int, what: str, remedy: str = "Convert a short
 
 
 def check_memory(size: float, what: str, remedy: str) -> None:
-    """Otherwise the system would end the process without a word, and only after minutes."""
+    """Otherwise the system would kill the process, with no message and only after minutes."""
     if size > (free := psutil.virtual_memory().available):
         raise InputError(f"{what} needs about {size / 1e9:,.0f} GB, and {free / 1e9:,.0f} GB are free. {remedy}")

@@ -13,9 +13,9 @@ HOUR, T = 3600, 1_709_510_400
 
 def figures_of(folder):
     recbole_newsfb.register()
-    from recbole_newsfb.describe.figures import Figures
+    from recbole_newsfb.describe.statistics import DatasetStatistics
 
-    return Figures(Path(folder))
+    return DatasetStatistics(Path(folder))
 
 
 def test_figures_worked_out_by_hand(tmp_path):
@@ -24,14 +24,14 @@ def test_figures_worked_out_by_hand(tmp_path):
         "clicks.csv": "session_id,article_id,time\n" + "".join(f"{s},{a},{T + h * HOUR}\n" for s, a, h in rows),
         "articles.csv": f"article_id,category,published\na,x,{T}\nb,x,{T + HOUR}\nc,y,\n",
     }
-    figures = figures_of(converted("log", files, tmp_path).folder)
-    assert figures.session_lengths.tolist() == [3, 2, 2]
-    assert figures.ages.tolist() == [1, 1, 4, 4, 6]
-    assert figures.top_share(0.25) == 3 / 7
-    assert figures.gini == pytest.approx(14 / (2 * 4 * 7))  # all absolute differences of 3, 2, 1, 1
+    stats = figures_of(converted("log", files, tmp_path).folder)
+    assert stats.session_lengths.tolist() == [3, 2, 2]
+    assert stats.ages.tolist() == [1, 1, 4, 4, 6]
+    assert stats.top_share(0.25) == 3 / 7
+    assert stats.gini == pytest.approx(14 / (2 * 4 * 7))  # all absolute differences of 3, 2, 1, 1
     # a-b, b-c, a-b; and of the 11 pairs of clicks on different known articles, 6 are a with b.
-    assert figures.same_category == pytest.approx((2 / 3, 6 / 11))
-    assert figures.negative_overlap is None
+    assert stats.same_category == pytest.approx((2 / 3, 6 / 11))
+    assert stats.negative_overlap is None
 
 
 def test_it_says_how_many_articles_really_have_each_detail(tmp_path, capsys):

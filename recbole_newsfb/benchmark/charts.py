@@ -63,7 +63,7 @@ def scatter(group: Group, place: Callable[[Row], float | None], name: str, log: 
         axes, palette = figure.subplots(), colours(group)
         for rank, row in reversed(list(enumerate(group.ranked, 1))):
             if (x := place(row)) is not None:
-                y = row.figure(group.metric) or 0
+                y = row.mean(group.metric) or 0
                 axes.scatter(x, y, 190, palette[row.label], edgecolors="white", zorder=1000 - 2 * rank)
                 axes.text(x, y, str(rank), c="white", size=8, ha="center", va="center_baseline", zorder=1001 - 2 * rank)
         if log:
@@ -96,7 +96,7 @@ def _bars(axes: Axes, group: Group, letters: int) -> None:
     rows, metric, palette = group.ranked, group.metric, colours(group)
     intervals = one_seed = published = False
     for place, row in enumerate(rows):
-        value, estimate = row.figure(metric) or 0, row.estimate(metric)
+        value, estimate = row.mean(metric) or 0, row.estimate(metric)
         margin = estimate.margin() if estimate else None
         axes.barh(place, value, 0.66, xerr=margin, color=palette[row.label], error_kw={"lw": 1, "capsize": 2})
         lone = estimate is not None and estimate.covers == SESSIONS_ONLY

@@ -11,7 +11,14 @@ from recbole_newsfb.benchmark import charts, formats
 from recbole_newsfb.benchmark.results import Group, Row
 from recbole_newsfb.benchmark.slices import LONGEST, Slices
 from recbole_newsfb.benchmark.spec import Spec
-from recbole_newsfb.benchmark.tables import Table, figures_table, results_frame, runs_frame, spelt, tests_tables
+from recbole_newsfb.benchmark.tables import (
+    Table,
+    format_settings,
+    metrics_table,
+    results_frame,
+    runs_frame,
+    tests_tables,
+)
 from recbole_newsfb.files import whole_file
 from recbole_newsfb.host.checks import foreign_keys
 
@@ -21,7 +28,7 @@ SHORTEST = 0.001  # seconds; a logarithmic axis has no zero
 
 def write_outputs(spec: Spec, groups: list[Group], folder: Path) -> str:
     """Returns the tables for the terminal."""
-    sections = [[figures_table(group), *tests_tables(group)] for group in groups]
+    sections = [[metrics_table(group), *tests_tables(group)] for group in groups]
 
     def write(name: str, content: str) -> None:
         with whole_file(folder / name) as draft:
@@ -63,7 +70,7 @@ def _section(group: Group, tables: list[Table]) -> dict[str, Any]:
     for name in group.ranked[0].metrics:
         meaning = DIVERSITY.get(name.partition("@")[0])
         if meaning and not any(meaning in title for title in pictures):
-            chart = charts.scatter(group, lambda row, name=name: row.figure(name), name)  # type: ignore[misc]
+            chart = charts.scatter(group, lambda row, name=name: row.mean(name), name)  # type: ignore[misc]
             pictures[f"Against diversity: {meaning}"] = chart
     costs = {
         "training": (lambda row: max(row.seconds("fit"), SHORTEST), "seconds to train a fold"),
@@ -104,13 +111,13 @@ def _details(row: Row) -> dict[str, Any]:
     for key in foreign_keys(run.config, run.settings):
         del flags[key]
     trials = [
-        [spelt(trial.values) or "defaults", "broke down" if trial.score is None else f"{trial.score:.4f}"]
+        [format_settings(trial.values) or "defaults", "broke down" if trial.score is None else f"{trial.score:.4f}"]
         for trial in row.trials
     ]
     return {
         "row": row,
         "command": shlex.join(["run_recbole", *(f"--{key}={value}" for key, value in flags.items())]),
-        "settings": spelt(dict(sorted(run.identity["settings"].items()))),
-        "tuned": spelt(row.tuned),
+        "settings": format_settings(dict(sorted(run.identity["settings"].items()))),
+        "tuned": format_settings(row.tuned),
         "trials": Table("", ["Trial", f"validation {run.config.valid_metric.lower()}"], trials) if trials else None,
     }

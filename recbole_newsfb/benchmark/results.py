@@ -68,11 +68,11 @@ class Row:
     def metrics(self) -> list[str]:
         return list(next(iter(self.results.values()))["test"]) if self.results else []
 
-    def figure(self, metric: str) -> float | None:
+    def mean(self, metric: str) -> float | None:
         """The mean over folds of the mean over seeds."""
         return float(self._runs(metric).mean(axis=1).mean()) if metric in self.metrics else None
 
-    def spread(self, metric: str, over: str) -> float | None:
+    def deviation(self, metric: str, over: str) -> float | None:
         """The standard deviation over "seeds" of the mean over folds, or over "folds" of the mean over seeds."""
         if not (self.complete and metric in self.metrics):
             return None
@@ -124,7 +124,7 @@ class Group:
     def best_first(rows: list[Row], metric: str) -> list[Row]:
         sign = 1 if metric.partition("@")[0] in smaller_metrics else -1
         whole = [row for row in rows if row.complete and metric in row.metrics]
-        return sorted(whole, key=lambda row: sign * (row.figure(metric) or 0))
+        return sorted(whole, key=lambda row: sign * (row.mean(metric) or 0))
 
 
 def gather(spec: Spec, plans: list[Plan], store: Store) -> list[Group]:

@@ -32,9 +32,9 @@ class Runner:
         self.total = sum(map(len, self.left))
 
     def run_all(self) -> None:
-        """What another process holds is passed over, then waited for."""
+        """Skips the runs that another process has locked, and waits for them at the end."""
         jobs = self._jobs()
-        self._strike_finished()
+        self._drop_finished()
         _say(f"{self.total} runs, of which {self.total - sum(map(len, self.left))} are already in {self.store.folder}")
         while jobs:
             pending = [job for job in jobs if not job(wait=False)]
@@ -99,7 +99,7 @@ class Runner:
         return result
 
     def _fail(self, i: int, key: str, name: str, error: Exception) -> None:
-        """The model's other runs are given up for now: its row could not be complete."""
+        """Also skips the model's other runs, since its row could not be complete."""
         reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         reason = " ".join(reason.split())[:300]
         self.store.keep_failure(key, reason, traceback.format_exc())
@@ -107,7 +107,7 @@ class Runner:
         self.left[i].clear()
         _say(f"{self.plans[i].label}, {name}: FAILED. {reason} (details in {self.store.failure_log(key)})")
 
-    def _strike_finished(self) -> None:
+    def _drop_finished(self) -> None:
         for i, tuned in self.tuned.items():
             plan = self.plans[i]
             self.left[i] = {(f, s) for f, s in self.left[i] if not self.store.result(plan.run(f, s, tuned))}

@@ -1,4 +1,4 @@
-"""How sure a figure is, given that both the test sessions and the training seeds might have been others.
+"""Confidence intervals and tests, which allow for the sample of test sessions and for the training seeds.
 
 Each source of chance gives a variance with its own degrees of freedom. They are joined by Banerjee's rule
 (Sankhya, 1961), which, unlike Welch's, keeps its level when a variance comes from as few as two seeds.
@@ -38,7 +38,7 @@ class Estimate:
 
     @property
     def p(self) -> float | None:
-        """The level at which the interval reaches zero. None if the luck of a seed is unknown."""
+        """The level at which the interval reaches zero. None if the variance over seeds is unknown."""
         size = abs(self.value)
         if self.covers == SESSIONS_ONLY or np.isnan(self.margin()):
             return None
@@ -62,7 +62,7 @@ def difference(a: Scores, b: Scores) -> Estimate:
     estimate = _estimate(a.sessions, [x - y for x, y in zip(a.cases, b.cases, strict=True)], [a, b])
     gaps = a.runs.mean(axis=1) - b.runs.mean(axis=1)
     if estimate.covers == SESSIONS_ONLY and len(gaps) > 1:
-        # Each fold is trained afresh, so the spread of the gap over folds holds the luck of the seeds, and more.
+        # Each fold is trained afresh, so the spread of the gap over folds includes the variance over seeds.
         over_folds = gaps.var(ddof=1) / len(gaps), len(gaps) - 1
         return Estimate(estimate.value, [estimate.variances[0], over_folds], "sessions and folds")
     return estimate

@@ -24,7 +24,7 @@ class Table:
     bold: set[tuple[int, int]] = field(default_factory=set)  # by row and column
 
 
-def figures_table(group: Group) -> Table:
+def metrics_table(group: Group) -> Table:
     published = {name for figures in group.published.values() for name in figures}
     columns = [(name, ours) for name in group.columns for ours in [True, False][: 1 + (name in published)]]
     table = Table(group.title, ["Model", *(name if ours else f"{name} published" for name, ours in columns)], [])
@@ -40,7 +40,7 @@ def figures_table(group: Group) -> Table:
     for column, (name, ours) in enumerate(columns, 1):
         best = group.best_first(group.rows, name)
         if ours and len(best) > 1:
-            tied = [row for row in best if row.figure(name) == best[0].figure(name)]
+            tied = [row for row in best if row.mean(name) == best[0].mean(name)]
             table.bold |= {(group.rows.index(row), column) for row in tied}
     table.notes = _notes(group)
     return table
@@ -55,13 +55,13 @@ def tests_tables(group: Group) -> list[Table]:
         header = ["Model", metric, "SD seeds", "SD folds", "95% interval", "Difference", "Its 95% interval", "p"]
         table = Table(f"{metric} against {baseline}" if baseline else f"Spread of {metric}", header, [])
         for row, estimate in rows:
-            spreads = [_number(row.spread(metric, over)) for over in ("seeds", "folds")]
+            spreads = [_number(row.deviation(metric, over)) for over in ("seeds", "folds")]
             versus = [NOTHING] * 3
             if comparison := row.comparisons.get(metric):
                 gap, p = comparison.difference, comparison.p
                 chance = "untested" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
                 versus = [f"{gap.value:+.4f}", _interval(gap, "+"), chance + MARKS[comparison.verdict]]
-            table.rows.append([row.label, _number(row.figure(metric)), *spreads, _interval(estimate), *versus])
+            table.rows.append([row.label, _number(row.mean(metric)), *spreads, _interval(estimate), *versus])
         covers = {row.comparisons[metric].difference.covers for row, _ in rows if metric in row.comparisons}
         table.notes = [
             "Intervals allow for the draw of test sessions and of seeds. Only p is corrected for multiplicity."
@@ -85,16 +85,16 @@ def results_frame(groups: list[Group]) -> pd.DataFrame:
         for row in group.rows:
             line = _identity(group, row) | {"status": row.status, "cases": case_count(row)}
             line |= {key: " ".join(map(str, getattr(row.plan, key))) for key in ("folds", "seeds")}
-            line |= {metric: row.figure(metric) for metric in row.metrics}
+            line |= {metric: row.mean(metric) for metric in row.metrics}
             line |= {f"{name}_published": x for name, x in group.published.get(row.label, {}).items()}
             for metric in row.metrics:
-                line |= {f"{metric}_sd_{over}": row.spread(metric, over) for over in ("seeds", "folds")}
+                line |= {f"{metric}_sd_{over}": row.deviation(metric, over) for over in ("seeds", "folds")}
                 line |= _bounds(metric, row.estimate(metric))
             for metric, comparison in row.comparisons.items():
                 gap = comparison.difference
                 line |= {f"{metric}_baseline": comparison.baseline, f"{metric}_difference": gap.value}
                 line |= _bounds(f"{metric}_difference", gap) | {f"{metric}_p": comparison.p}
-            lines.append(line | {"tuned": spelt(row.tuned) or None, "format_version": CSV_FORMAT})
+            lines.append(line | {"tuned": format_settings(row.tuned) or None, "format_version": CSV_FORMAT})
     return pd.DataFrame(lines).dropna(axis=1, how="all")
 
 
@@ -116,7 +116,7 @@ def case_count(row: Row) -> int:
     return sum({fold: result["cases"] for (fold, _), result in row.results.items()}.values())
 
 
-def spelt(settings: dict[str, Any]) -> str:
+def format_settings(settings: dict[str, Any]) -> str:
     return ", ".join(f"{key}={value}" for key, value in settings.items())
 
 
@@ -165,9 +165,9 @@ def _notes(group: Group) -> list[str]:
 def _cell(row: Row | None, metric: str, with_spread: bool) -> str:
     if row is None:
         return NOTHING
-    spread = row.spread(metric, "seeds") if with_spread else None
+    spread = row.deviation(metric, "seeds") if with_spread else None
     mark = MARKS[row.comparisons[metric].verdict] if metric in row.comparisons else ""
-    return _number(row.figure(metric)) + mark + (f" ±{spread:.4f}" if spread is not None else "")
+    return _number(row.mean(metric)) + mark + (f" ±{spread:.4f}" if spread is not None else "")
 
 
 def _number(value: float | None) -> str:

@@ -16,12 +16,12 @@ def run(args: argparse.Namespace) -> None:
 
     folder = find_dataset(args.name, args.data_path)
     install()
-    from recbole_newsfb.describe.figures import Figures
     from recbole_newsfb.describe.report import report
+    from recbole_newsfb.describe.statistics import DatasetStatistics
 
-    figures = Figures(folder)
-    print(report(figures))
+    stats = DatasetStatistics(folder)
+    print(report(stats))
     if args.plots:
         from recbole_newsfb.describe.plots import write_plots
 
-        print("Plots:", *write_plots(figures, args.plots), sep="\n  ")
+        print("Plots:", *write_plots(stats, args.plots), sep="\n  ")

@@ -95,7 +95,7 @@ def _run(args: argparse.Namespace, settings: dict[str, str]) -> None:
     files = args.config_files.split()
     checked_config(args.model, args.dataset, files, settings)  # one error, however many processes
     logging.raiseExceptions = False  # or a full disk prints a traceback for each line of the log
-    threading.excepthook = _unless_of_the_disk
+    threading.excepthook = _ignore_disk_errors
     from recbole.quick_start import run
     from torch.multiprocessing import ProcessRaisedException
 
@@ -110,7 +110,7 @@ def _run(args: argparse.Namespace, settings: dict[str, str]) -> None:
         sys.argv = argv
 
 
-def _unless_of_the_disk(failure: threading.ExceptHookArgs) -> None:
+def _ignore_disk_errors(failure: threading.ExceptHookArgs) -> None:
     """TensorBoard's thread dies on a full disk, which the run itself then reports in a line."""
     if not isinstance(failure.exc_value, OSError):
         threading.__excepthook__(failure)

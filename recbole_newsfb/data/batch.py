@@ -9,7 +9,7 @@ import torch
 from recbole.data.interaction import Interaction
 
 from recbole_newsfb.data.columns import NEVER
-from recbole_newsfb.data.timeline import scrambled
+from recbole_newsfb.data.timeline import stable_hash
 from recbole_newsfb.data.times import calendar
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.settings import Settings
@@ -68,7 +68,7 @@ class Batch:
         steps = np.arange(lists.item.shape[1])
         keys = -steps
         if order == "shuffled":  # hashed, so that a request is shuffled the same way in any batch
-            keys = scrambled(self.config.seed, self.last_item[:, None], lists.item, steps)
+            keys = stable_hash(self.config.seed, self.last_item[:, None], lists.item, steps)
         return lists.take(np.argsort(np.where(lists.item > 0, keys, NEVER), axis=1, kind="stable"))
 
 
@@ -88,7 +88,7 @@ def take(batch: Interaction, rows: torch.Tensor | slice) -> Interaction:
 
 
 def distinct_rows(batch: Interaction) -> tuple[torch.Tensor, torch.Tensor]:
-    """The first of each set of equal rows, in order, and for each row the place of its first among them."""
+    """As np.unique over rows: the index of each distinct row, and for each row its place among those."""
     if len(batch) == 1:
         return torch.zeros(1, dtype=torch.long), torch.zeros(1, dtype=torch.long)
     columns = [values.reshape(len(batch), -1) for values in batch.interaction.values()]

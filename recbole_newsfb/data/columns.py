@@ -83,7 +83,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class Visits(Columns):
-    """Who came, and when."""
+    """The columns that clicks and requests share: who, when and in what context."""
 
     session: np.ndarray  # number of the session
     reader: np.ndarray  # number of the reader; 0 is unknown
@@ -108,7 +108,7 @@ class Requests(Visits):
 
 
 @dataclass(frozen=True)
-class Marks(Columns):
+class ItemEvents(Columns):
     """Clicks, likes or dislikes outside the sessions."""
 
     session: np.ndarray

@@ -24,7 +24,7 @@ from recbole_newsfb.data.impressions import publisher_period
 from recbole_newsfb.data.log import load_log
 from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.data.timeline import keep_latest, latest
-from recbole_newsfb.data.times import spelt
+from recbole_newsfb.data.times import format_time
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.settings import Settings
@@ -85,7 +85,7 @@ class CatalogueDataset(Dataset):
 
 
 class NewsDataset(CatalogueDataset):
-    """Some of a fold's requests. Others' clicks before `known_until` are training data for them."""
+    """Some of a fold's requests. A model may have trained on all clicks before `known_until`."""
 
     def __init__(self, config: Settings) -> None:
         log = load_log(config.data_path, (config.USER_ID_FIELD, config.ITEM_ID_FIELD, config.TIME_FIELD))
@@ -244,6 +244,6 @@ class NewsDataset(CatalogueDataset):
         return (
             f"{self.dataset_name}{caveat(fold.log.manifest, config)}, "
             f"protocol {config.protocol}, fold {config.fold}, {config.track} track: "
-            f"{self.item_num - 1:,} articles, cut at {spelt(fold.period.cut)}, "
+            f"{self.item_num - 1:,} articles, cut at {format_time(fold.period.cut)}, "
             f"{len(fold.valid_cases):,} validation and {len(fold.test_cases):,} test cases"
         )

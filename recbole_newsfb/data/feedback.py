@@ -3,7 +3,7 @@
 import numpy as np
 
 from recbole_newsfb.data.batch import Batch, model_inputs
-from recbole_newsfb.data.timeline import keep_latest, scrambled
+from recbole_newsfb.data.timeline import keep_latest, stable_hash
 from recbole_newsfb.settings import Settings
 
 # Each batch field, and the signal by which a dataset says that it logs it.
@@ -28,7 +28,7 @@ def feedback_fields(batch: Batch, signals: dict[str, str], logged: dict[str, np.
         else:
             found = items * (seconds < config.dislike_seconds)
         real = found > 0
-        if name == "unclick_list":  # not by the log's labels: an article to be clicked later is a skip for now
+        if name == "unclick_list":  # shown and not clicked so far; the log's labels would reveal later clicks
             rows, places = real.nonzero()
             real[rows, places] = (items[rows] != found[rows, places, None]).all(axis=1)
         (fields[name],) = keep_latest(real, items.shape[1], found)
@@ -38,7 +38,7 @@ def feedback_fields(batch: Batch, signals: dict[str, str], logged: dict[str, np.
 def _neighbours(config: Settings, items: np.ndarray, last_item: np.ndarray) -> np.ndarray:
     """For each click, an article from the earlier half of the sampler's window around it.
 
-    Those came out before the clicked one, and the draw is a hash, so it depends on nothing but the request.
+    Those became available before the clicked one, and the draw is a hash, so it depends on nothing but the request.
     """
     window = np.clip(items - 1, 1, max(1, config.negative_window // 2))
-    return np.maximum(items - 1 - scrambled(config.seed, items, last_item[:, None]) % window, 0)
+    return np.maximum(items - 1 - stable_hash(config.seed, items, last_item[:, None]) % window, 0)

@@ -5,16 +5,16 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from recbole_newsfb.data.columns import Marks, Ragged, Requests, Visits
+from recbole_newsfb.data.columns import ItemEvents, Ragged, Requests, Visits
 from recbole_newsfb.data.fold import Fold
 from recbole_newsfb.data.impressions import logged_impressions
 from recbole_newsfb.data.timeline import Timeline, keep_latest, latest
 
 
-class Trail:
+class EventIndex:
     """Events that can be looked up by session and by reader."""
 
-    def __init__(self, events: Marks | Visits, rows: np.ndarray) -> None:
+    def __init__(self, events: ItemEvents | Visits, rows: np.ndarray) -> None:
         self.times, self.rows = events.time, rows
         self.by_session = Timeline(events.session[rows], events.time[rows])
         self.by_reader = Timeline(events.reader[rows], events.time[rows])
@@ -41,50 +41,50 @@ class Histories:
         self.fold = fold
 
     @cached_property
-    def clicks(self) -> tuple[Marks, Timeline]:
+    def clicks(self) -> tuple[ItemEvents, Timeline]:
         """Every click, also from before the fold, by reader and time."""
         log = self.fold.log
-        clicks = Marks(log.clicks.time, log.clicks.session, log.clicks.reader, log.clicks.item, log.clicks.dwell)
-        marks = Marks.joined([self._known(clicks), self._known(log.history)])
-        timeline = Timeline(marks.reader, marks.time)
-        return marks[timeline.order], timeline
+        clicks = ItemEvents(log.clicks.time, log.clicks.session, log.clicks.reader, log.clicks.item, log.clicks.dwell)
+        events = ItemEvents.joined([self._known(clicks), self._known(log.history)])
+        timeline = Timeline(events.reader, events.time)
+        return events[timeline.order], timeline
 
     def earlier_clicks(self, requests: Requests, horizon: int, width: int) -> tuple[np.ndarray, ...]:
         """[B, T] items, times and reading times of the latest clicks before each session and the horizon."""
         starts = self.fold.clicks.time.take(requests.end - requests.length, mode="clip")
         before = np.minimum(np.where(requests.length > 0, starts, requests.time), horizon)
-        marks, timeline = self.clicks
+        events, timeline = self.clicks
         end, length = timeline.before(requests.reader, before)
         places, real = latest(end, length, min(width, length.max(initial=0)))
-        times, seconds = marks.time[places], marks.value[places]
+        times, seconds = events.time[places], events.value[places]
         if self.fold.log.signal("dwell") != "logged":
             # A derived reading time is known only once the next click has come.
             seconds[np.rint(seconds * 1000) >= before[:, None] - times] = np.nan
-        return marks.item[places] * real, times, seconds
+        return events.item[places] * real, times, seconds
 
     @cached_property
-    def feedback(self) -> dict[str, tuple[Marks, Trail]]:
+    def feedback(self) -> dict[str, tuple[ItemEvents, EventIndex]]:
         """Explicit likes and dislikes by batch field, each only if the training period has some."""
-        marks, found = self._known(self.fold.log.feedback), {}
+        events, found = self._known(self.fold.log.feedback), {}
         for name, value in (("like_list", 1), ("dislike_list", 0)):
-            rows = np.flatnonzero(marks.value == value)
-            if (marks.time[rows] < self.fold.valid_cut).any():
-                found[name] = marks, Trail(marks, rows)
+            rows = np.flatnonzero(events.value == value)
+            if (events.time[rows] < self.fold.valid_cut).any():
+                found[name] = events, EventIndex(events, rows)
         return found
 
     def logged(self, name: str, requests: Requests, horizon: int, width: int) -> np.ndarray:
         """[B, width] the latest items liked, disliked or, for `unclick_list`, shown."""
         if name == "unclick_list":
             return self._shown(requests, horizon, width)
-        marks, trail = self.feedback[name]
-        rows, real = trail.before(requests, horizon, width)
-        return marks.item[rows] * real
+        events, index = self.feedback[name]
+        rows, real = index.before(requests, horizon, width)
+        return events.item[rows] * real
 
     @cached_property
-    def impressions(self) -> Trail:
-        """Only labelled ones: in the others, clicks would pass for skips."""
+    def impressions(self) -> EventIndex:
+        """Only labelled ones: in the others, a clicked article would count as skipped."""
         impressions = logged_impressions(self.fold.log)
-        return Trail(impressions.visits, np.flatnonzero(impressions.labelled))
+        return EventIndex(impressions.visits, np.flatnonzero(impressions.labelled))
 
     def _shown(self, requests: Requests, horizon: int, width: int) -> np.ndarray:
         shown = logged_impressions(self.fold.log).shown
@@ -96,10 +96,10 @@ class Histories:
         items = Ragged.of(self.fold.item_of[shown.values[places]], sizes.sum(axis=1)).padded()
         return np.pad(items, [(0, 0), (0, width - items.shape[1])])
 
-    def _known(self, marks: Marks) -> Marks:
-        """The marks on articles that were out at the time. Later clicks decide whether others have a number."""
-        items = self.fold.item_of[marks.item]
-        return replace(marks, item=items)[(items > 0) & (self.fold.catalogue.out[items] <= marks.time + 1)]
+    def _known(self, events: ItemEvents) -> ItemEvents:
+        """The events on articles then available. Whether any other is in the catalogue depends on the future."""
+        items = self.fold.item_of[events.item]
+        return replace(events, item=items)[(items > 0) & (self.fold.catalogue.out[items] <= events.time + 1)]
 
 
 histories_of = lru_cache(maxsize=1)(Histories)

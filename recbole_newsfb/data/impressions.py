@@ -23,7 +23,7 @@ def logged_impressions(log: Log) -> Impressions:
 
 
 def clicks_with_impressions(log: Log) -> Clicks:
-    """The sessions' clicks, and those that only the impressions record because they stood alone."""
+    """The sessions' clicks, and those of one-click sessions, which only the impressions record."""
     impressions = logged_impressions(log)
     places = np.flatnonzero(impressions.clicked)
     lists = np.searchsorted(impressions.shown.offsets, places, side="right") - 1

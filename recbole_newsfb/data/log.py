@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from recbole_newsfb.convert.layout import read_manifest
 from recbole_newsfb.convert.tokens import unescape
-from recbole_newsfb.data.columns import CONTEXT_FIELDS, NEVER, Clicks, Marks, Ragged, Visits
+from recbole_newsfb.data.columns import CONTEXT_FIELDS, NEVER, Clicks, ItemEvents, Ragged, Visits
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.files import digest
 from recbole_newsfb.limits import MAX_SESSION, check_memory, check_size
@@ -115,22 +115,22 @@ class Log:
         return Impressions(visits, shown, clicked, labelled, table.select(["impression_id", "split", "position"]))
 
     @cached_property
-    def history(self) -> Marks:
+    def history(self) -> ItemEvents:
         """Readers' clicks outside the sessions."""
-        return self._marks("history", "dwell")
+        return self._events("history", "dwell")
 
     @cached_property
-    def feedback(self) -> Marks:
+    def feedback(self) -> ItemEvents:
         """Explicit likes and dislikes."""
-        return self._marks("feedback", "liked")
+        return self._events("feedback", "liked")
 
-    def _marks(self, name: str, value: str) -> Marks:
+    def _events(self, name: str, value: str) -> ItemEvents:
         table = self._parquet(name)
         if table is None:
             table = pa.table({"item": pa.array([], pa.int32())})
         who = self._visits(table)
         values = self._floats(table, value, np.nan).astype(np.float32)
-        return Marks(who["time"], who["session"], who["reader"], table["item"].to_numpy() + 1, values)
+        return ItemEvents(who["time"], who["session"], who["reader"], table["item"].to_numpy() + 1, values)
 
     def _visits(self, table: pa.Table, session: str = "session_id", time: str = "timestamp") -> dict[str, Any]:
         def numbers(vocabulary: Vocabulary, name: str) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_newsfb.data.protocol import Protocol
-from recbole_newsfb.data.times import duration, moment, spelt
+from recbole_newsfb.data.times import duration, format_time, moment
 from recbole_newsfb.errors import InputError
 
 
@@ -40,7 +40,7 @@ def period_of(protocol: Protocol, session_times: np.ndarray) -> Period:
     else:
         cut = moment("test_start", protocol.test_start, protocol.time_zone) + (protocol.fold - 1) * step
     to_the_end = protocol.fold == protocol.folds and (protocol.period_end is not None or protocol.test_period is None)
-    # A last fold takes in the odd hours up to the end, but not the days of folds that were left out.
+    # The last fold's test runs on to the end of the log, unless a whole further test period would fit.
     to_the_end &= protocol.test_start is None or protocol.test_period is None or last < cut + 2 * test
     begin = int(session_times.min())
     if protocol.train_period is not None:
@@ -50,13 +50,13 @@ def period_of(protocol: Protocol, session_times: np.ndarray) -> Period:
 
 def empty_split(part: str, period: Period, times: np.ndarray) -> InputError:
     return InputError(
-        f"The {part} split is empty: the cut is at {spelt(period.cut)}, and the log runs from "
-        f"{spelt(times.min())} to {spelt(times.max())}. Set test_start, test_period or valid_share to fit."
+        f"The {part} split is empty: the cut is at {format_time(period.cut)}, and the log runs from "
+        f"{format_time(times.min())} to {format_time(times.max())}. Set test_start, test_period or valid_share to fit."
     )
 
 
 def _without_strays(times: np.ndarray) -> tuple[int, int]:
-    """The span of a log, less the odd sessions that are stamped long before or after the rest."""
+    """The span of a log, without the few sessions that are stamped long before or after the rest."""
     low, high = np.quantile(times, [0.002, 0.998], method="nearest")
     slack = (high - low) // 100
     usual = times[(times >= low - slack) & (times <= high + slack)]

@@ -57,7 +57,7 @@ class NewsSampler(AbstractSampler):
         """
         size, count = self.dataset.item_num, len(targets)
         read_by = np.repeat(np.arange(count), np.diff(read[1]))
-        barred = np.sort(np.concatenate([read_by * size + read[0], np.arange(count) * size + targets]))
+        excluded = np.sort(np.concatenate([read_by * size + read[0], np.arange(count) * size + targets]))
         negatives = np.zeros(count * num, np.int64)
         open_slots = np.arange(count * num)
         for source in self._sources(skipped):
@@ -65,7 +65,7 @@ class NewsSampler(AbstractSampler):
                 rows = open_slots // num
                 drawn = self._draw(source, rows, targets, last_out, skipped)
                 keys = rows * size + drawn
-                allowed = barred.take(np.searchsorted(barred, keys), mode="clip") != keys
+                allowed = excluded.take(np.searchsorted(excluded, keys), mode="clip") != keys
                 allowed &= (drawn > 0) & (drawn <= last_out[rows])
                 negatives[open_slots[allowed]] = drawn[allowed]
                 open_slots = open_slots[~allowed]
@@ -73,7 +73,7 @@ class NewsSampler(AbstractSampler):
                     return negatives.reshape(count, num)
         for slot in open_slots:  # only rows with next to nothing to draw from get here
             row = slot // num
-            left = np.setdiff1d(np.arange(1, last_out[row] + 1), barred - row * size)
+            left = np.setdiff1d(np.arange(1, last_out[row] + 1), excluded - row * size)
             negatives[slot] = self.random.choice(left) if len(left) else 0
         return negatives.reshape(count, num)
 

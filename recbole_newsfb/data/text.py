@@ -73,7 +73,7 @@ def _split(titles: Sequence[str]) -> tuple[Any, list[str]]:
 
 
 def _ngrams(words: Sequence[str]) -> Any:
-    """Character n-grams need no tokeniser, and let inflected and compound words meet."""
+    """Character n-grams need no tokeniser, and match inflected and compound words."""
     hasher = HashingVectorizer(
         analyzer="char_wb",
         ngram_range=(2, 4),

@@ -48,7 +48,7 @@ def keep_latest(real: np.ndarray, width: int, *tables: np.ndarray) -> list[np.nd
     return packed
 
 
-def scrambled(seed: int, *keys: np.ndarray) -> np.ndarray:
+def stable_hash(seed: int, *keys: np.ndarray) -> np.ndarray:
     """A random-looking number below 2**56 for each combination of keys, the same in any batch or process."""
     mixed = np.full(1, seed, np.uint64)
     for key in keys:

@@ -35,7 +35,7 @@ def moment(key: str, value: Any, zone: str) -> int:
         raise InputError(f"{key}: {value!r} is not a time. Write it as 2017-10-11 or 2017-10-11T06:00Z.") from None
 
 
-def spelt(time: int) -> str:
+def format_time(time: int) -> str:
     return pd.Timestamp(time, unit="ms").strftime("%Y-%m-%dT%H:%M:%SZ")
 
 

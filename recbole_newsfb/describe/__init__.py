@@ -1,1 +1,1 @@
-"""What a converted dataset holds, as figures, text and plots. Needs register() first."""
+"""What a converted dataset holds, as statistics, text and plots. Needs register() first."""

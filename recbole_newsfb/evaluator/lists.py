@@ -13,11 +13,11 @@ GROUP = 16
 POOL = 10  # a list of K is chosen from the best POOL * K
 
 
-def leave_out(scores: Tensor, last_out: Tensor | None, barred: Tensor | None) -> None:
-    """Give -inf to the padding, to items after each row's `last_out`, and to its `barred` [B, T] items."""
+def mask_non_candidates(scores: Tensor, last_out: Tensor | None, excluded: Tensor | None) -> None:
+    """Give -inf to the padding, to items after each row's `last_out`, and to its `excluded` [B, T] items."""
     scores[:, 0] = -torch.inf
-    if barred is not None:
-        scores.scatter_(1, barred, -torch.inf)
+    if excluded is not None:
+        scores.scatter_(1, excluded, -torch.inf)
     if last_out is not None:
         first = int(last_out.min()) + 1
         later = torch.arange(first, scores.shape[1], device=scores.device) > last_out[:, None]
@@ -38,11 +38,11 @@ def top(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     return values, members.gather(1, places)
 
 
-class Lister:
+class ListMaker:
     """Makes lists of K. With both strengths at 0 they are simply the best-scored articles.
 
     Otherwise each place goes to the article with the highest
-    score + long_tail * [it is tail] - diversity * (its greatest likeness to one already listed),
+    score + long_tail * [it is tail] - diversity * (its greatest similarity to one already listed),
     with the scores of the pool scaled to run from 0 to 1.
     """
 
@@ -58,7 +58,7 @@ class Lister:
             features = [dataset.catalogue.feature(name) for name in ("category", "content")]
             if all(feature is None for feature in features):
                 raise InputError("diversity needs categories, titles or content vectors. Set it to 0.")
-            self.likeness = next(feature for feature in features if feature is not None).to(device)
+            self.similarity = next(feature for feature in features if feature is not None).to(device)
 
     def __call__(self, scores: Tensor, read: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Scores and items of each row's list, followed by runners-up. Item 0 fills a list that falls short.
@@ -83,11 +83,13 @@ class Lister:
         head, tail = (top(scores.masked_fill(others, -torch.inf), self.k + 1) for others in (self.tail, ~self.tail))
         values, items = torch.cat([head[0], tail[0]], dim=1), torch.cat([head[1], tail[1]], dim=1)
         clicks, places = (read > 0).sum(dim=1, keepdim=True), torch.arange(self.k + 1, device=read.device)
-        heads = (self.k * (clicks - self.tail[read].sum(dim=1, keepdim=True)) / clicks).round()  # NaN: no share is due
-        due = torch.cat([places < heads, places < self.k - heads], dim=1) & (values > -torch.inf)
+        heads = (
+            self.k * (clicks - self.tail[read].sum(dim=1, keepdim=True)) / clicks
+        ).round()  # NaN for an empty session, which has no quota
+        in_quota = torch.cat([places < heads, places < self.k - heads], dim=1) & (values > -torch.inf)
         by_score = values.argsort(dim=1, descending=True, stable=True)
-        # What one side cannot fill goes to the best of the rest.
-        order = due.gather(1, by_score).byte().argsort(dim=1, descending=True, stable=True)
+        # If the head or the tail cannot fill its quota, the best of the rest do.
+        order = in_quota.gather(1, by_score).byte().argsort(dim=1, descending=True, stable=True)
         order = by_score.gather(1, torch.cat([order[:, : self.k].sort().values, order[:, self.k :]], dim=1))
         return values.gather(1, order), items.gather(1, order)
 
@@ -98,13 +100,13 @@ class Lister:
         if self.long_tail:
             gain += self.long_tail * self.tail[items]
         if self.diversity:
-            features, rows = self.likeness[items], torch.arange(len(items), device=items.device)
-            likeness, places = torch.zeros_like(gain), torch.zeros_like(gain)
+            features, rows = self.similarity[items], torch.arange(len(items), device=items.device)
+            similarity, places = torch.zeros_like(gain), torch.zeros_like(gain)
             for place in range(self.k):
-                chosen = (gain - self.diversity * likeness).masked_fill(places > 0, -torch.inf).argmax(dim=1)
+                chosen = (gain - self.diversity * similarity).masked_fill(places > 0, -torch.inf).argmax(dim=1)
                 places[rows, chosen] = self.k - place
                 one = features[rows, chosen, None]
                 alike = (features * one).sum(dim=-1) if features.dim() == 3 else (features == one) & (one > 0)
-                likeness = torch.maximum(likeness, alike)
+                similarity = torch.maximum(similarity, alike)
             gain = places
         return gain.argsort(dim=1, descending=True, stable=True)

@@ -20,7 +20,7 @@ SHOWN_AT_ONCE = 1 << 22
 
 
 class _ListMetric(AbstractMetric):
-    """A figure for the lists cut at each K."""
+    """A value for the lists cut at each K."""
 
     metric_type = EvaluatorType.RANKING
 
@@ -36,8 +36,8 @@ class _ListMetric(AbstractMetric):
         raise NotImplementedError
 
 
-def _likeness(features: Tensor, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
-    """For rows of items: the summed likeness of all (left, right) pairs of known features, and their number."""
+def _similarity(features: Tensor, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+    """For rows of items: the summed similarity of all (left, right) pairs of known features, and their number."""
     sums, counts = [], []
     for a, b in zip(left.split(CASES_AT_ONCE), right.split(CASES_AT_ONCE)):  # noqa: B905
         a, b = features[a], features[b]
@@ -50,7 +50,7 @@ def _likeness(features: Tensor, left: Tensor, right: Tensor) -> tuple[Tensor, Te
     return torch.cat(sums).double(), torch.cat(counts).double()
 
 
-def _mean_unlikeness(alike: Tensor, pairs: Tensor) -> float:
+def _mean_dissimilarity(alike: Tensor, pairs: Tensor) -> float:
     return float((1 - alike / pairs)[pairs > 0].mean().nan_to_num())
 
 
@@ -60,9 +60,9 @@ class ILD(_ListMetric):
     metric_need = ["rec.items", "data.category"]
 
     def value(self, lists: Tensor, data: Any) -> float:
-        alike, pairs = _likeness(data.get(self.metric_need[-1]), lists, lists)
+        alike, pairs = _similarity(data.get(self.metric_need[-1]), lists, lists)
         with_itself = pairs.sqrt()
-        return _mean_unlikeness(alike - with_itself, pairs - with_itself)
+        return _mean_dissimilarity(alike - with_itself, pairs - with_itself)
 
 
 class ContentILD(ILD):
@@ -81,11 +81,11 @@ class unEXP(_ListMetric):
         features, counts = data.get(self.metric_need[-1]), torch.bincount(cases, minlength=len(lists))
         alike, pairs = torch.zeros((2, len(lists)), dtype=torch.float64)
         starts, (counts, order) = counts.cumsum(0) - counts, counts.sort()
-        for rows, count in zip(order.split(256), counts.split(256)):  # noqa: B905  (of like length, to spare padding)
+        for rows, count in zip(order.split(256), counts.split(256)):  # noqa: B905  (of similar length, for less padding)
             steps = torch.arange(int(count[-1]))
             sessions = read[(starts[rows, None] + steps).clamp(max=len(read) - 1)] * (steps < count[:, None])
-            alike[rows], pairs[rows] = _likeness(features, lists[rows], sessions)
-        return _mean_unlikeness(alike, pairs)
+            alike[rows], pairs[rows] = _similarity(features, lists[rows], sessions)
+        return _mean_dissimilarity(alike, pairs)
 
 
 class ContentUnEXP(unEXP):
@@ -108,12 +108,12 @@ class F1(_ListMetric):
             part.decimal_place = 12
 
     def calculate_metric(self, dataobject: Any) -> dict[str, float]:
-        figures = {key: x for part in self.parts for key, x in part.calculate_metric(dataobject).items()}
+        values = {key: x for part in self.parts for key, x in part.calculate_metric(dataobject).items()}
         result = {}
         for accuracy in ("hit", "ndcg"):
             for diversity in ("ild", "unexp"):
                 for k in self.topk:
-                    x, y = figures[f"{accuracy}@{k}"], figures[f"{diversity}@{k}"]
+                    x, y = values[f"{accuracy}@{k}"], values[f"{diversity}@{k}"]
                     result[f"f1_{accuracy}_{diversity}@{k}"] = round(2 * x * y / (x + y or 1), self.decimal_place)
         return result
 
@@ -149,7 +149,7 @@ class Tail(_ListMetric):
 
 
 class _ImpressionMetric(AbstractMetric):
-    """A figure from the scores and labels of all articles shown. Impression i is offsets[i] to offsets[i + 1]."""
+    """A value from the scores and labels of all articles shown. Impression i is offsets[i] to offsets[i + 1]."""
 
     metric_type = EvaluatorType.RANKING
     metric_need = ["rec.shown"]
@@ -163,11 +163,11 @@ class _ImpressionMetric(AbstractMetric):
 
     @staticmethod
     def each(offsets: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """The figure of each impression; NaN where it has none."""
+        """The value of each impression; NaN where it has none."""
         raise NotImplementedError
 
 
-def _standings(offsets: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
+def _click_ranks(offsets: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
     """For each click: its impression, and there the clicks ahead of it and the unclicked above and level with it."""
     clicks = np.flatnonzero(labels)
     cases = np.searchsorted(offsets, clicks, side="right") - 1
@@ -193,7 +193,7 @@ class ImpressionAUC(_ImpressionMetric):
 
     @staticmethod
     def each(offsets: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        cases, _, above, level = _standings(offsets, scores, labels)
+        cases, _, above, level = _click_ranks(offsets, scores, labels)
         unclicked = np.diff(offsets) - np.bincount(cases, minlength=len(offsets) - 1)
         return 1 - _mean_by_case(cases, above + level / 2, len(unclicked)) / np.where(unclicked > 0, unclicked, np.nan)
 
@@ -203,7 +203,7 @@ class ImpressionMRR(_ImpressionMetric):
 
     @staticmethod
     def each(offsets: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        cases, ahead, above, level = _standings(offsets, scores, labels)
+        cases, ahead, above, level = _click_ranks(offsets, scores, labels)
         return _mean_by_case(cases, 1 / (1 + ahead + above + level), len(offsets) - 1)
 
 

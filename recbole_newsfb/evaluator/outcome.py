@@ -1,4 +1,4 @@
-"""What a ranking comes to: RecBole's metrics and ours, a table of cases, and its slices."""
+"""The results of an evaluation: RecBole's metrics and ours, a table of cases, and its slices."""
 
 from functools import cached_property
 from pathlib import Path
@@ -47,7 +47,7 @@ class Outcome:
         data.set("rec.items", torch.from_numpy(ranking.items))
         data.set("rec.read", torch.from_numpy(np.stack([read.owners, read.values], axis=1)))
         data.set("rec.topk", torch.from_numpy(np.column_stack([ranking.hits, self._clicks])))
-        data.set("rec.meanrank", torch.from_numpy(np.column_stack([ranking.standing, self._clicks])))
+        data.set("rec.meanrank", torch.from_numpy(np.column_stack([ranking.mean_rank, self._clicks])))
         if dataset.fold.by_impression:
             data.set("rec.shown", self._shown)
             declared = contract_of(self.config.model_class).gives_probabilities
@@ -93,9 +93,9 @@ class Outcome:
             "tail": cases["tail"],
             "head": ~cases["tail"],
         }
-        figures, digits = cases.filter(regex="@|^impression"), self.config.metric_decimal_place
+        values, digits = cases.filter(regex="@|^impression"), self.config.metric_decimal_place
         return {
-            name: {"cases": int(mask.sum()), **figures[mask].mean().dropna().round(digits).to_dict()}
+            name: {"cases": int(mask.sum()), **values[mask].mean().dropna().round(digits).to_dict()}
             for name, mask in masks.items()
         }
 

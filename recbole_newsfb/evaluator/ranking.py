@@ -12,7 +12,7 @@ from recbole_newsfb.data.columns import Columns, Ragged, Requests
 from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.data.impressions import logged_impressions
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.evaluator.lists import NAN_SCORE, Lister, leave_out
+from recbole_newsfb.evaluator.lists import NAN_SCORE, ListMaker, mask_non_candidates
 from recbole_newsfb.evaluator.scoring import Scorer
 from recbole_newsfb.model.base import contract_of
 
@@ -25,7 +25,7 @@ class Ranking(Columns):
     items: np.ndarray  # [cases, K] the list; 0 where there were too few candidates
     hits: np.ndarray  # [cases, K] whether a clicked article has that rank; ties count against it
     scores: np.ndarray  # under the impression protocol, an array of scores for each case, in logged order
-    standing: np.ndarray  # [cases, 2] for GAUC alone: the target's mean rank among its ties, and the candidates
+    mean_rank: np.ndarray  # [cases, 2] for GAUC alone: the target's mean rank among its ties, and the candidates
 
 
 @torch.no_grad()
@@ -33,12 +33,12 @@ def rank_cases(model: Any, dataset: NewsDataset, rows: np.ndarray, progress: tqd
     """Rankings of the given cases, a batch at a time."""
     model.eval()
     config, scorer = dataset.config, Scorer(model, dataset)
-    lister = Lister(dataset, max(config.topk), config.diversity, config.long_tail)
-    if "request_time" not in (contract_of(model).inputs or ()):  # bring like sessions together, to score them once
+    list_maker = ListMaker(dataset, max(config.topk), config.diversity, config.long_tail)
+    if "request_time" not in (contract_of(model).inputs or ()):  # sort equal sessions together, to score them once
         requests = dataset.requests[rows]
         last_items = dataset.fold.clicks.item.take(requests.end - 1)
         keys = [*requests.context.T, requests.length, last_items]
-        if dataset.fold.by_impression:  # and lists of like length, to spare their padding
+        if dataset.fold.by_impression:  # and lists of similar length, for less padding
             keys.append(logged_impressions(dataset.fold.log).shown.lengths[requests.impression])
         rows = rows[np.lexsort(keys)]
     step = config.eval_batch_size
@@ -46,42 +46,42 @@ def rank_cases(model: Any, dataset: NewsDataset, rows: np.ndarray, progress: tqd
         cases = rows[start : start + step]
         requests = dataset.requests[cases]
         rank = _within_impressions if dataset.fold.by_impression else _over_catalogue
-        yield Ranking(requests.time, cases, *rank(scorer, lister, dataset, requests))
+        yield Ranking(requests.time, cases, *rank(scorer, list_maker, dataset, requests))
         progress.update(len(cases))
 
 
-def _over_catalogue(scorer: Scorer, lister: Lister, dataset: NewsDataset, requests: Requests) -> tuple:
-    protocol, device, k = dataset.fold.protocol, scorer.device, lister.k
+def _over_catalogue(scorer: Scorer, list_maker: ListMaker, dataset: NewsDataset, requests: Requests) -> tuple:
+    protocol, device, k = dataset.fold.protocol, scorer.device, list_maker.k
     targets = torch.tensor(requests.target, device=device).long()
     last_out = torch.tensor(dataset.catalogue.out_by(requests.time), device=device)
     read = torch.tensor(dataset.read(requests).padded(), device=device).long()
     lists = torch.zeros((len(requests), k), dtype=torch.long, device=device)
-    ranks, standing = torch.zeros_like(targets), torch.zeros((len(requests), 2), device=device)
-    wants_standing = "gauc" in map(str.lower, dataset.config.metrics)
+    ranks, mean_rank = torch.zeros_like(targets), torch.zeros((len(requests), 2), device=device)
+    wants_mean_rank = "gauc" in map(str.lower, dataset.config.metrics)
     for rows, scores in scorer.catalogue(dataset.gather(requests)):
-        leave_out(
+        mask_non_candidates(
             scores,
             last_out[rows] if protocol.candidates == "out" else None,
             None if protocol.repeats else read[rows],
         )
-        values, items = lister(scores, read[rows])
+        values, items = list_maker(scores, read[rows])
         lists[rows] = items[:, :k]
         # The target takes the last place among those that share its score.
         own = scores.gather(1, targets[rows, None])
         tied = (values == own) & (items > 0)
         tied &= (items == targets[rows, None]).any(dim=1, keepdim=True)
         ranks[rows] = (tied * torch.arange(1, tied.shape[1] + 1, device=device)).amax(dim=1)
-        if wants_standing:  # a target outside the candidates comes after them all
+        if wants_mean_rank:  # a target outside the candidates comes after them all
             ahead, level = (scores > own).sum(dim=1), ((scores == own) & (own > -torch.inf)).sum(dim=1)
             count = (scores > -torch.inf).sum(dim=1) + (level == 0)
-            standing[rows] = torch.stack([ahead + (level.clamp(min=1) + 1) / 2, count], dim=1)
+            mean_rank[rows] = torch.stack([ahead + (level.clamp(min=1) + 1) / 2, count], dim=1)
     hits = ranks[:, None] == torch.arange(1, k + 1, device=device)
-    return lists.cpu().numpy(), hits.cpu().numpy(), np.empty(len(requests), object), standing.cpu().numpy()
+    return lists.cpu().numpy(), hits.cpu().numpy(), np.empty(len(requests), object), mean_rank.cpu().numpy()
 
 
-def _within_impressions(scorer: Scorer, lister: Lister, dataset: NewsDataset, requests: Requests) -> tuple:
+def _within_impressions(scorer: Scorer, list_maker: ListMaker, dataset: NewsDataset, requests: Requests) -> tuple:
     shown, clicked = shown_items(dataset, requests)
-    items, k = shown.padded().astype(np.int64), lister.k
+    items, k = shown.padded().astype(np.int64), list_maker.k
     scores = scorer.candidates(dataset.gather(requests), torch.from_numpy(items)).float().cpu().numpy()
     if np.isnan(scores[items > 0]).any():
         raise InputError(NAN_SCORE)

@@ -50,7 +50,7 @@ def check_needs(model: Any, folder: Path, under_protocol: bool) -> None:
 
 
 def fit_to_dataset(config: Settings, dataset: NewsDataset) -> None:
-    """Give a model the features that there are, and stop one that would run out of memory."""
+    """Point a model at the dataset's article features, and stop one that would run out of memory."""
     needs, name = needs_of(config.model_class), config.model
     if key := needs.features:
         present = [feature for feature in ITEM_TOKENS if feature in dataset.item_feat]

@@ -15,7 +15,7 @@ from recbole_newsfb.errors import InputError
 from recbole_newsfb.trainer.snapshot import Snapshot
 
 BLANK = {"id": "", "published": NEVER, "out": NEVER, "words": np.nan, "category": "", "subcategory": "", "title": ""}
-SPARE_ROWS = 512  # blank ones at the end, so that a click on an unknown article rarely means a new model
+SPARE_ROWS = 512  # blank ones at the end, so that a new article rarely means rebuilding the model
 
 
 class Articles:

@@ -1,4 +1,4 @@
-"""Raw ids in, a table out."""
+"""Serving an export: it takes raw ids, and returns DataFrames."""
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,7 +19,7 @@ from recbole_newsfb.convert.options import Options
 from recbole_newsfb.convert.tables import read_articles
 from recbole_newsfb.data.batch import Lists
 from recbole_newsfb.data.columns import NEVER
-from recbole_newsfb.data.times import spelt
+from recbole_newsfb.data.times import format_time
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.zoo import find_model
 from recbole_newsfb.recommend import sessions as parse
@@ -115,8 +115,8 @@ class Recommender:
         who = np.array([["" if raw is None else parse.raw_id(raw)] for raw in (session_id, reader)], object)
         with self._lock:
             articles = self._served.articles
-            items, numbered = parse.lone(articles.items(ids)), self._contexts.one(context or {})
-            feedback = {name: parse.lone(articles.items(raw)) for name, raw in signals.items()}
+            items, numbered = parse.single_list(articles.items(ids)), self._contexts.one(context or {})
+            feedback = {name: parse.single_list(articles.items(raw)) for name, raw in signals.items()}
             sessions = SessionBatch(items, clicked, dwell, numbered, who[0], who[1], feedback)
             if self._served.config.history == "reader":
                 sessions.history = Lists(articles.items(earlier), *before)
@@ -138,7 +138,7 @@ class Recommender:
             at = self._moment(at, sessions.time)
         choices |= {key: parse.raw_ids(key, choices[key]) for key in ("allow", "deny") if choices.get(key) is not None}
         parts = []
-        # Sessions that end alike share their scores, or at least the memory that is read for them.
+        # Sorted by last article: equal sessions are scored once, and similar ones reuse the cache.
         order = np.argsort(sessions.item.values[sessions.item.offsets[1:] - 1], kind="stable")
         starts = range(0, len(order), SESSIONS_AT_ONCE)
         for start in tqdm(starts, "Recommending", leave=False, disable=None if show_progress else True):
@@ -160,7 +160,7 @@ class Recommender:
         if not len(table):
             return
         if (last := pc.max(table["time"]).as_py()) > clock() * 1000 + DAY:
-            raise InputError(f"clicks: {spelt(last)} is in the future. Mend or delete that row.")
+            raise InputError(f"clicks: {format_time(last)} is in the future. Mend or delete that row.")
         with self._lock:
             recent = table.filter(pc.greater_equal(table["time"], self._served.snapshot.counted - HOUR))
             if len(recent) < len(table):
@@ -192,7 +192,7 @@ class Recommender:
         last = int(clicked[clicked != NEVER].max(initial=0))
         at = max(self._served.snapshot.latest + 1, last) if at is None else parse.moment(at, self._zone)
         if at < last:
-            raise InputError(f"at is {spelt(at)}, before a click made at {spelt(last)}. Give a later time.")
+            raise InputError(f"at is {format_time(at)}, before a click made at {format_time(last)}. Give a later time.")
         return at
 
     @torch.no_grad()
@@ -212,11 +212,13 @@ class Recommender:
             if strength is not None and not (isinstance(strength, Real) and 0 <= strength < np.inf):
                 raise InputError(f"{name} cannot be {strength!r}. Give a number of 0 or more.")
         served = self._served
-        barred = served.not_out(at)
+        excluded = served.unavailable(at)
         if deny is not None:
-            barred[served.articles.items(parse.raw_ids("deny", deny))] = True
+            excluded[served.articles.items(parse.raw_ids("deny", deny))] = True
         allowed = None if allow is None else served.articles.items(parse.raw_ids("allow", allow))
-        return served.rank(sessions, at, barred, allowed, served.lister(min(k, len(barred)), diversity, long_tail))
+        return served.rank(
+            sessions, at, excluded, allowed, served.list_maker(min(k, len(excluded)), diversity, long_tail)
+        )
 
     def _snapshot(self, articles: Articles) -> Snapshot:
         counters = self._served.counters

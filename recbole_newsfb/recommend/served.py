@@ -10,12 +10,12 @@ from torch import Tensor
 from recbole_newsfb.data.batch import Batch, take
 from recbole_newsfb.data.columns import Stream, key_of
 from recbole_newsfb.data.feedback import feedback_fields
-from recbole_newsfb.evaluator.lists import Lister, leave_out
+from recbole_newsfb.evaluator.lists import ListMaker, mask_non_candidates
 from recbole_newsfb.evaluator.scoring import Scorer
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.recommend.articles import Articles
 from recbole_newsfb.recommend.sessions import SessionBatch
-from recbole_newsfb.trainer.snapshot import HEAT_SPAN, PATIENCE, Snapshot
+from recbole_newsfb.trainer.snapshot import COUNTING_DELAY, HEAT_SPAN, Snapshot
 
 MOST_ALLOWED = 4096  # an allow list of up to so many articles takes the place of a model's shortlist
 
@@ -29,7 +29,7 @@ class ServedModel:
         self.config, self.contract = self.dataset.config, contract_of(self.model)
         self.counters = self.contract.counters
         self.scorer = Scorer(self.model, self.dataset)
-        self.listers: dict[tuple, Lister] = {}
+        self.list_makers: dict[tuple, ListMaker] = {}
         # From here on the model holds these.
         snapshot.weights, snapshot.counters = self.model.state_dict(), {}
         snapshot.item_counts = self.dataset.item_counts
@@ -44,27 +44,29 @@ class ServedModel:
         if self.counters is not None:
             # Counters only run forwards, so a click that comes late counts as made when it came.
             self.counters.observe(clicks._replace(time=np.maximum(clicks.time, snapshot.counted - 1)))
-        snapshot.counted = max(snapshot.counted, snapshot.latest - PATIENCE)
+        snapshot.counted = max(snapshot.counted, snapshot.latest - COUNTING_DELAY)
         if self.counters is not None:
             self.counters.count_until(snapshot.counted)
 
     def rank(
-        self, sessions: SessionBatch, at: int, barred: np.ndarray, allowed: np.ndarray | None, lister: Lister
+        self, sessions: SessionBatch, at: int, excluded: np.ndarray, allowed: np.ndarray | None, list_maker: ListMaker
     ) -> tuple[np.ndarray, np.ndarray]:
         """[sessions, k] scores and items. Item 0 fills a list that falls short."""
         if allowed is not None:
-            allowed = np.unique(allowed[~barred[allowed]])
-            barred = np.ones_like(barred)
-            barred[allowed] = False
-        read, hidden = torch.from_numpy(sessions.item.padded()), torch.from_numpy(np.flatnonzero(barred))
-        values, items = np.zeros((len(read), lister.k)), np.zeros((len(read), lister.k), np.int64)
+            allowed = np.unique(allowed[~excluded[allowed]])
+            excluded = np.ones_like(excluded)
+            excluded[allowed] = False
+        read, hidden = torch.from_numpy(sessions.item.padded()), torch.from_numpy(np.flatnonzero(excluded))
+        values, items = np.zeros((len(read), list_maker.k)), np.zeros((len(read), list_maker.k), np.int64)
 
         def choose(rows: Tensor, scores: Tensor) -> None:
             own = read[rows]
-            leave_out(scores.index_fill_(1, hidden, -torch.inf), None, None if self.config.repeats else own)
-            values[rows.numpy()], items[rows.numpy()] = (best.numpy()[:, : lister.k] for best in lister(scores, own))
+            mask_non_candidates(scores.index_fill_(1, hidden, -torch.inf), None, None if self.config.repeats else own)
+            values[rows.numpy()], items[rows.numpy()] = (
+                best.numpy()[:, : list_maker.k] for best in list_maker(scores, own)
+            )
 
-        # A model has never met a session without a known article, so those get what is being read now.
+        # Models never train on sessions without a known article, so those get the most read articles.
         needs_clicks = not sessions.history.item.any() and not self.contract.ignores_session
         empty = np.flatnonzero(~read.numpy().any(axis=1) & needs_clicks)
         if len(empty) < len(read):
@@ -76,22 +78,22 @@ class ServedModel:
             values[empty], items[empty] = values[empty[0]], items[empty[0]]
         return values, items
 
-    def not_out(self, at: int) -> np.ndarray:
+    def unavailable(self, at: int) -> np.ndarray:
         """[items] which cannot be recommended yet. A paper's protocol may allow all of its fold's articles."""
         later = self.articles.out > at
         if self.config.candidates != "out":
             later[: self.snapshot.trained] = False
         return later
 
-    def lister(self, k: int, diversity: float | None, long_tail: float | None) -> Lister:
+    def list_maker(self, k: int, diversity: float | None, long_tail: float | None) -> ListMaker:
         strengths = {"diversity": diversity, "long_tail": long_tail}
         key = (k, *(self.config[name] if given is None else given for name, given in strengths.items()))
-        if key not in self.listers:
-            self.listers = {key: Lister(self.dataset, k, key[1], key[2])}
-        return self.listers[key]
+        if key not in self.list_makers:
+            self.list_makers = {key: ListMaker(self.dataset, k, key[1], key[2])}
+        return self.list_makers[key]
 
     def _scores(self, batch: Interaction, allowed: np.ndarray | None) -> Iterator[tuple[Tensor, Tensor]]:
-        """A model that shortlists would give one score to all the allowed articles outside its shortlist."""
+        """Scores an allow list directly where it can, since a shortlist might miss the allowed articles."""
         if allowed is None or not 0 < len(allowed) <= MOST_ALLOWED or not self.contract.score_items:
             yield from self.scorer.catalogue(batch)
             return
@@ -116,6 +118,6 @@ class ServedModel:
         fields |= feedback_fields(batch, snapshot.signals, sessions.logged(inputs, width))
         raw_ids = {"session_key": sessions.name, "reader_key": sessions.reader}
         fields |= {name: key_of(ids) for name, ids in raw_ids.items() if name in inputs}
-        if self.counters is not None:  # what has been counted cannot be taken back
+        if self.counters is not None:  # counters cannot run backwards
             fields["request_time"] = np.maximum(times, snapshot.counted)
         return batch.interaction(fields)

@@ -85,7 +85,7 @@ def _latest(lists: Ragged, width: int) -> np.ndarray:
     return np.append(lists.values, 0)[places] * real
 
 
-def lone(items: np.ndarray) -> Ragged:
+def single_list(items: np.ndarray) -> Ragged:
     return Ragged(items, np.array([0, len(items)]))
 
 

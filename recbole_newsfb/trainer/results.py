@@ -23,7 +23,7 @@ RESULT_FORMAT = 1
 
 
 class RecordingTrainer(Trainer):
-    """Sits above every trainer. After a test, `result` holds what `result_file` gets."""
+    """Times a run, and writes its result and export. After a test, `result` holds what `result_file` gets."""
 
     config: Settings
     saved_model_file: str
@@ -66,7 +66,7 @@ class RecordingTrainer(Trainer):
             with whole_file(options.get("saved_model_file", self.saved_model_file)) as draft:
                 try:
                     super()._save_checkpoint(epoch, verbose=False, saved_model_file=draft)
-                except RuntimeError as error:  # torch's word for any write that fails
+                except RuntimeError as error:  # torch raises this for any failed write
                     cause = str(error).partition("\n")[0]
                     raise InputError(f"Cannot write the checkpoint ({cause}). Is {draft.parent} full?") from error
 
@@ -118,18 +118,18 @@ class RecordingTrainer(Trainer):
 def summary(result: dict[str, Any]) -> str:
     """A result in a few lines, with its protocol and track."""
 
-    def figures(values: dict[str, float]) -> str:
+    def formatted(values: dict[str, float]) -> str:
         return "  ".join(f"{name} {value:.4f}" for name, value in values.items() if name != "cases")
 
     remark = f" ({result['caveat']})" if result.get("caveat") else ""
     lines = [
         f"{result['model']} on {result['dataset']}{remark}, "
         f"protocol {result['protocol']}, fold {result['fold']}, {result['track']} track, {result['cases']:,} cases",
-        f"  {figures(result['test']) or 'the test set has no labels'}",
+        f"  {formatted(result['test']) or 'the test set has no labels'}",
     ]
     for name, part in result.get("slices", {}).items():
         if name in ("cold", "warm") and part["cases"]:
-            lines.append(f"  {name} targets ({part['cases']:,}): {figures(part)}")
+            lines.append(f"  {name} targets ({part['cases']:,}): {formatted(part)}")
     if result["learned"]:
-        lines.append(f"  learned: {figures(result['learned'])}")
+        lines.append(f"  learned: {formatted(result['learned'])}")
     return "\n".join(lines)

@@ -20,8 +20,8 @@ from recbole_newsfb.model.wrapping import build_model
 from recbole_newsfb.settings import Settings, StoredSettings
 from recbole_newsfb.units import HOUR
 
-# The latest clicks wait uncounted for this many milliseconds, so that a request made among them is still exact.
-PATIENCE = 60_000
+# The latest clicks stay uncounted for this many milliseconds, so that a slightly earlier request does not see them.
+COUNTING_DELAY = 60_000
 HEAT_SPAN = HOUR  # a click's heat falls by a factor of e in this many milliseconds
 
 
@@ -61,7 +61,7 @@ class Snapshot:
             readers=fold.log.readers.raw().tolist() if config.user == "reader" else None,
             trained=dataset.item_num,
             latest=latest,
-            counted=latest - PATIENCE,
+            counted=latest - COUNTING_DELAY,
             item_counts=fold.counts_before(fold.period.cut if config.catch_up else fold.valid_cut),
             heat=heat,
             weights={name: weight.cpu() for name, weight in model.state_dict().items()},

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.evaluator.lists import Lister
+from recbole_newsfb.evaluator.lists import ListMaker
 from recbole_newsfb.host.run import run
 from recbole_newsfb.model.factorised import factorise
 from recbole_newsfb.model.news_recommender import tail_items, training_counts
@@ -89,7 +89,7 @@ def test_a_model_that_cannot_take_the_switch_says_so(name, settings, small):
 
 
 def test_the_hard_proportion_by_hand(small):
-    lister = Lister(prepared("Pop", **small, tail_proportion=True)[1].dataset, 3, 0, 0)
+    lister = ListMaker(prepared("Pop", **small, tail_proportion=True)[1].dataset, 3, 0, 0)
     lister.tail = torch.arange(9) > 3
     scores = torch.tensor([-torch.inf, 9, 7, 2, 8, 6, 5, 4, 3]).repeat(5, 1)
     scores[4, 2:4] = -torch.inf

@@ -1,4 +1,4 @@
-"""The figures of a dataset. They describe the whole log, and so must never feed a model."""
+"""The statistics of a dataset. They describe the whole log, and so must never feed a model."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,7 +32,7 @@ class Split:
     problem: str = ""  # why it cannot be made
 
 
-class Figures:
+class DatasetStatistics:
     def __init__(self, folder: Path) -> None:
         self.name, self.manifest = folder.name, read_manifest(folder)
         self.log, self.settings = load_log(folder), own_settings(folder)
