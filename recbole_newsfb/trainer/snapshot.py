@@ -15,7 +15,7 @@ from recbole_newsfb.data.catalogue import Catalogue
 from recbole_newsfb.data.columns import Stream
 from recbole_newsfb.data.dataset import CatalogueDataset, NewsDataset
 from recbole_newsfb.model.base import contract_of
-from recbole_newsfb.model.stream.counters import Counters
+from recbole_newsfb.model.counting.counters import Counters
 from recbole_newsfb.model.wrapping import build_model
 from recbole_newsfb.settings import Settings, StoredSettings
 from recbole_newsfb.units import HOUR

@@ -6,22 +6,25 @@ import torch
 from recbole_newsfb.data.columns import NEVER, Ragged
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.run import run
-from recbole_newsfb.model.stream import candidates, layout, pairs, taste, trend
-from recbole_newsfb.model.stream.replay import Requests, figures_of
-from recbole_newsfb.model.stream.ring import Ring, append
+from recbole_newsfb.model.cartrend import features, pairs, pool, taste, trends
+from recbole_newsfb.model.cartrend.compute import SHARE_SCALE
+from recbole_newsfb.model.cartrend.replay import RequestBatch, replay
+from recbole_newsfb.model.counting.ring import Ring, append
 from tests.support import prepared
 
 
 @pytest.fixture(scope="module")
 def described(small):
-    """Every article's figures at one late request, and the clicks before it."""
+    """Every article's features, by name, at one late request, and the clicks before it."""
     trainer, _, _, test = prepared("CARTrend", **small, track="live")
     dataset, counters = test.dataset, trainer.model.counters.emptied()
     clicks = dataset.fold.stream(-NEVER, NEVER)
     counters.observe(clicks)
-    request = Requests.of(dataset[[len(dataset) - 40]], "item_id_list")
+    request = RequestBatch.of(dataset[[len(dataset) - 40]], "item_id_list")
     items = np.arange(1, dataset.item_num, dtype=np.int32)[None]
-    found = figures_of(counters, request, items, 0, False).of_candidates[0]
+    selection = features.select({"features": None, "track": "frozen"})
+    values = replay(counters, selection, request, items).features[0]
+    found = pd.DataFrame(values, columns=[column.name for column in selection.of_candidates])
     return found, request, clicks, np.flatnonzero(clicks.time < request.time[0])
 
 
@@ -35,43 +38,43 @@ def per_item(items, weights, found):
 
 def test_popularity_is_a_decayed_share_of_the_clicks_before_the_request(described):
     found, request, clicks, past = described
-    for column, half_life in enumerate(trend.HALF_LIVES):
+    for name, half_life in zip(features.HALF_LIFE, trends.HALF_LIVES, strict=True):
         weights = decayed(clicks, past, half_life)
         shares = per_item(clicks.item[past], weights, found) / (weights.sum() + 1)
-        np.testing.assert_allclose(found[:, layout.POPULARITY + column], layout.PER * shares, rtol=1e-4, atol=1e-6)
-    weights = decayed(clicks, past, trend.HOUR) * (clicks.context[past, 1] == request.context[0, 1])
+        np.testing.assert_allclose(found[f"click_share.{name}"], SHARE_SCALE * shares, rtol=1e-4, atol=1e-6)
+    weights = decayed(clicks, past, trends.HOUR) * (clicks.context[past, 1] == request.context[0, 1])
     shares = per_item(clicks.item[past], weights, found) / (weights.sum() + 10)
-    np.testing.assert_allclose(found[:, layout.CONTEXT + 3], layout.PER * shares, rtol=1e-3, atol=1e-6)
+    np.testing.assert_allclose(found["context_share.field2.1h"], SHARE_SCALE * shares, rtol=1e-3, atol=1e-6)
 
 
 def test_transitions_count_what_came_next_in_other_sessions(described):
     found, request, clicks, past = described
     last = request.items[0][request.items[0] > 0][-1]
-    weights, votes = decayed(clicks, past, trend.DAY), np.zeros(len(found) + 1)
+    weights, votes = decayed(clicks, past, trends.DAY), np.zeros(len(found) + 1)
     for row in past[clicks.item[past] == last]:
         following = past[(clicks.session[past] == clicks.session[row]) & (past > row)]
         votes[clicks.item[following[:1]]] += weights[row]
     assert votes.any()
     expected = 300 * votes[1:] / (votes.sum() + 2)
-    np.testing.assert_allclose(found[:, layout.TRANSITIONS + candidates.NEXT + 1], expected, rtol=1e-3, atol=1e-6)
+    np.testing.assert_allclose(found["vote_share.next_1d"], expected, rtol=1e-3, atol=1e-6)
 
 
 def test_skips_and_the_readers_history_are_counted(described):
     found, request, clicks, past = described
-    weights = decayed(clicks, past, 6 * trend.HOUR)
+    weights = decayed(clicks, past, 6 * trends.HOUR)
     skipped = Ragged(clicks.skipped, clicks.skip_offsets).take(past)
     rates = per_item(skipped.values, weights[skipped.owners], found) / (per_item(clicks.item[past], weights, found) + 1)
-    np.testing.assert_allclose(found[:, layout.FEEDBACK + 3], rates, rtol=1e-4, atol=1e-6)
+    np.testing.assert_allclose(found["skips_per_click.6h"], rates, rtol=1e-4, atol=1e-6)
     read = clicks.item[past][clicks.reader[past] == request.reader[0]]
-    earlier = read[~np.isin(read, request.items)][-candidates.HISTORY :]
-    assert found[:, layout.READER].tolist() == per_item(earlier, None, found).tolist()
+    earlier = read[~np.isin(read, request.items)][-pool.HISTORY :]
+    assert found["clicks_in_history"].tolist() == per_item(earlier, None, found).tolist()
 
 
-def test_the_sampled_rivals_stand_for_the_whole_shortlist(small):
+def test_the_sampled_negatives_represent_the_whole_shortlist(small):
     trainer, train, _, _ = prepared("CARTrend", **small, rivals=7, shortlist_size=30)
     trainer.model.training_loader(train)
-    examples = trainer.model.replayed[2]
-    assert ((examples.stands_for * (examples.items > 0)).sum(dim=1)[-200:] == 30).all()
+    examples = trainer.model.examples
+    assert ((examples.weights * (examples.items > 0)).sum(dim=1)[-200:] == 30).all()
     assert all(len(set(row)) == 8 for row in examples.items[-200:].tolist())
 
 
@@ -96,11 +99,11 @@ def test_a_group_left_out_has_no_effect(small):
 def test_a_categorys_share_counts_each_article_by_the_root_of_its_clicks(described, small):
     found, _, clicks, past = described
     category = prepared("CARTrend", **small)[0].model.counters.site.category
-    weights, items = decayed(clicks, past, 2 * trend.DAY), clicks.item[past]
+    weights, items = decayed(clicks, past, 2 * trends.DAY), clicks.item[past]
     so_far = pd.Series(weights).groupby(items).cumsum().to_numpy() / weights
     damped = np.bincount(category[items], weights / np.sqrt(5 + so_far), category.max() + 1)
     shares = (damped + 0.01) / (damped.sum() + 2)
-    np.testing.assert_allclose(found[:, layout.CATEGORY + 4], layout.PER * shares[category[1:]], rtol=1e-4)
+    np.testing.assert_allclose(found["category_share"], SHARE_SCALE * shares[category[1:]], rtol=1e-4)
 
 
 def test_a_pair_never_gets_the_count_of_another_in_its_slot():
@@ -108,11 +111,11 @@ def test_a_pair_never_gets_the_count_of_another_in_its_slot():
     pairs.add_pair(table, 7, 3, 2.0)
     pairs.add_pair(table, 8, 0, 1.0)
     (ours,), (theirs,) = (np.flatnonzero(table["first"] == first) for first in (7, 8))
-    rival = int(ours - theirs) % pairs.SLOTS  # so that (8, rival) wants the slot of (7, 3)
+    other = int(ours - theirs) % pairs.SLOTS  # so that (8, other) wants the slot of (7, 3)
     counts = []
     for _ in range(3):
-        pairs.add_pair(table, 8, rival, 1.0)
-        counts.append((pairs.pair(table, 7, 3), pairs.pair(table, 8, rival)))
+        pairs.add_pair(table, 8, other, 1.0)
+        counts.append((pairs.pair_count(table, 7, 3), pairs.pair_count(table, 8, other)))
     assert counts == [(1, 0), (0, 1), (0, 2)]
 
 
@@ -129,7 +132,7 @@ def test_taste_links_articles_that_no_reader_has_read_together():
     assert appeal[2] > appeal[11:].max()
 
 
-def test_luck_is_learned_for_unseen_articles_and_changes_no_score(small):
+def test_random_effects_are_learned_for_unseen_articles_and_change_no_score(small):
     trainer = run("CARTrend", "small", small)
     batch, items = trainer.outcome.dataset[:50], torch.arange(1, 60).repeat(50, 1)
     scores = trainer.model.score_items(batch, items)

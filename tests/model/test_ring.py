@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from recbole_newsfb.data.columns import NEVER, Ragged, Stream
-from recbole_newsfb.model.stream.counters import Counters
-from recbole_newsfb.model.stream.index import IndexCounters, after, before
-from recbole_newsfb.model.stream.ring import back, click_at, held, last_of_reader, last_of_session, packed
+from recbole_newsfb.model.counting.counters import Counters
+from recbole_newsfb.model.counting.index import IndexCounters, after, before
+from recbole_newsfb.model.counting.ring import back, click_at, held, last_of_reader, last_of_session, packed
 
 ITEMS = 7
 

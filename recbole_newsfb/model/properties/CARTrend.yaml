@@ -1,14 +1,15 @@
 hidden_size: 96                 # (int) Width of the ranker's first layer.
 shortlist_size: 256             # (int) Articles ranked for each request.
-rivals: 39                      # (int) How many of them each training example keeps beside its target.
+rivals: 39                      # (int) Negatives that each training example samples from its shortlist.
 max_examples: 400000            # (int) Training examples kept, at 6.5 KB each.
 max_clicks: 3000000             # (int) Only so many of the latest training clicks are counted and learned from.
 average_steps: 200              # (int) Ranking uses the mean weights of about this many last steps.
 click_memory: 1048576           # (int) The latest clicks kept for transitions and readers' histories.
 without: []                     # (list) Inputs to leave out: popularity, context, transitions, reader, age,
                                 #        category, feedback, taste, session.
+features: ~                     # (list) The features to read, by name. ~ is all. An export lists its own here.
 learn_content: True             # (bool) Also learn a match between the session and the candidate's content.
-luck_penalty: 50.0              # (float) The higher, the less of a new article's success is put down to luck.
+luck_penalty: 50.0              # (float) L2 penalty on the random effects that unseen articles get in training.
 learner: muon                   # (str)
 learning_rate: 0.005            # (float)
 train_batch_size: 256           # (int)
@@ -30,7 +31,7 @@ output_layers: True             # (bool)
 dropout_prob: 0.0               # (float)
 id_dropout_prob: 0.0            # (float)
 tracks:
-  frozen:                       # a few days hold few new articles, and a larger model learns them by heart
+  frozen:                       # a few days hold few new articles, and a larger model memorises them
     hidden_size: 48
     max_examples: 30000
     luck_penalty: 20.0

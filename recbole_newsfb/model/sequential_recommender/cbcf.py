@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from recbole_newsfb.model.indexed import NeighbourRecommender, number
+from recbole_newsfb.model.counting.indexed import NeighbourRecommender, number
+from recbole_newsfb.model.counting.neighbours import KnnRules
 from recbole_newsfb.model.news_recommender import article_feature, report_missing
-from recbole_newsfb.model.stream.neighbours import Rules
 
 
 class CBCF(NeighbourRecommender):
@@ -29,7 +29,7 @@ class CBCF(NeighbourRecommender):
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
-        self.rules = Rules(shared_power=0.5, scored_power=0.5)
+        self.rules = KnnRules(shared_power=0.5, scored_power=0.5)
         vectors, category = article_feature(dataset, "content"), article_feature(dataset, "category")
         report_missing(dataset, {"content vectors": vectors is None, "categories": category is None})
         weight = number(config, "content_weight", most=1)

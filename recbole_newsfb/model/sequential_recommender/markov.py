@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from recbole_newsfb.data.columns import Stream
-from recbole_newsfb.model.indexed import IndexedRecommender, number, span
-from recbole_newsfb.model.stream.compiled import kernel
-from recbole_newsfb.model.stream.index import Asked, Index, add_popularity, after, count_until, decay
-from recbole_newsfb.model.stream.ring import back, click_at, held
+from recbole_newsfb.model.counting.compiled import kernel
+from recbole_newsfb.model.counting.index import Index, SessionBatch, add_popularity, after, count_until, decay
+from recbole_newsfb.model.counting.indexed import IndexedRecommender, number, span
+from recbole_newsfb.model.counting.ring import back, click_at, held
 
 
 class Markov(IndexedRecommender):
@@ -27,9 +27,11 @@ class Markov(IndexedRecommender):
         self.time_scale = span(config, "half_life") / np.log(2)
         self.decay_floor = number(config, "decay_floor", most=1)
 
-    def scores(self, asked: Asked) -> np.ndarray:
+    def scores(self, batch: SessionBatch) -> np.ndarray:
         stream = self.counters.state, self.counters.waiting, self.counters.cursor
-        return _scores(*stream, asked, self.time_scale, self.decay_floor, self.popularity_weight, self.blank(asked))
+        return _scores(
+            *stream, batch, self.time_scale, self.decay_floor, self.popularity_weight, self.zero_scores(batch)
+        )
 
 
 @kernel
@@ -37,19 +39,19 @@ def _scores(
     index: Index,
     waiting: Stream,
     cursor: np.ndarray,
-    asked: Asked,
+    batch: SessionBatch,
     scale: float,
     floor: float,
     popularity: float,
     scores: np.ndarray,
 ) -> np.ndarray:
     ring = index.ring
-    for row, items in enumerate(asked.items):
-        count_until(index, waiting, cursor, asked.time[row])
+    for row, items in enumerate(batch.items):
+        count_until(index, waiting, cursor, batch.time[row])
         source = held(ring, ring.last_on_item[items[np.count_nonzero(items) - 1]])
         while source:
             click, following = click_at(ring, source), after(ring, source)
-            if following and click["session"] != asked.session[row]:
+            if following and click["session"] != batch.session[row]:
                 target = click_at(ring, following)
                 scores[row, target["item"]] += decay(index.latest[0] - target["time"], scale, floor)
             source = back(ring, source, click["on_item"])

@@ -12,9 +12,9 @@ from torch import Tensor
 from recbole_newsfb.data.columns import Stream
 from recbole_newsfb.data.times import duration
 from recbole_newsfb.model.counting import CountingRecommender
-from recbole_newsfb.model.stream.compiled import inlined, kernel
-from recbole_newsfb.model.stream.counters import Counters, count_next, is_due
-from recbole_newsfb.model.stream.ring import Ring, click_at
+from recbole_newsfb.model.counting.compiled import inlined, kernel
+from recbole_newsfb.model.counting.counters import Counters, count_next, is_due
+from recbole_newsfb.model.counting.ring import Ring, click_at
 
 
 class Window(NamedTuple):
@@ -75,7 +75,7 @@ def _scores(state: Window, waiting: Stream, cursor: np.ndarray, times: np.ndarra
             _forget_oldest(state)
         for item, count in enumerate(state.counts):
             scores[row, item] = count
-        # Only a click moves the state on, so that a request far ahead leaves later answers as they were.
+        # Scoring must not change the state, so clicks that expired since the latest one are subtracted here.
         number = state.gone[0] + 1
         while live and number <= ring.count[0] and click_at(ring, number)["time"] < time - span:
             scores[row, click_at(ring, number)["item"]] -= 1

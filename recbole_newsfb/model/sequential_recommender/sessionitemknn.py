@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from recbole_newsfb.model.indexed import NeighbourRecommender, number
-from recbole_newsfb.model.stream.index import Asked
-from recbole_newsfb.model.stream.neighbours import Rules
+from recbole_newsfb.model.counting.index import SessionBatch
+from recbole_newsfb.model.counting.indexed import NeighbourRecommender, number
+from recbole_newsfb.model.counting.neighbours import KnnRules
 
 
 class SessionItemKNN(NeighbourRecommender):
@@ -23,10 +23,10 @@ class SessionItemKNN(NeighbourRecommender):
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
         alpha = number(config, "alpha", most=1)
-        self.rules = Rules(shrink=number(config, "shrink"), shared_power=alpha, scored_power=1 - alpha)
+        self.rules = KnnRules(shrink=number(config, "shrink"), shared_power=alpha, scored_power=1 - alpha)
 
-    def scores(self, asked: Asked) -> np.ndarray:
-        last = np.take_along_axis(asked.items, np.count_nonzero(asked.items, axis=1, keepdims=True) - 1, axis=1)
-        scores = super().scores(asked._replace(items=last))
+    def scores(self, batch: SessionBatch) -> np.ndarray:
+        last = np.take_along_axis(batch.items, np.count_nonzero(batch.items, axis=1, keepdims=True) - 1, axis=1)
+        scores = super().scores(batch._replace(items=last))
         np.put_along_axis(scores, last, 0, axis=1)
         return scores

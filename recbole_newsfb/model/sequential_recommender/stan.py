@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from recbole_newsfb.model.indexed import NeighbourRecommender, count, number, span
-from recbole_newsfb.model.stream.neighbours import Rules
+from recbole_newsfb.model.counting.indexed import NeighbourRecommender, count, number, span
+from recbole_newsfb.model.counting.neighbours import KnnRules
 
 
 class STAN(NeighbourRecommender):
@@ -30,7 +30,7 @@ class STAN(NeighbourRecommender):
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
         self.position_scale = number(config, "position_scale", zero=False)
-        self.rules = Rules(
+        self.rules = KnnRules(
             sample_size=count(config, "sample_size"),
             neighbours=count(config, "neighbours"),
             cosine=True,

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from recbole_newsfb.model.indexed import NeighbourRecommender, count, number
-from recbole_newsfb.model.stream.neighbours import Rules
+from recbole_newsfb.model.counting.indexed import NeighbourRecommender, count, number
+from recbole_newsfb.model.counting.neighbours import KnnRules
 
 
 class VSKNN(NeighbourRecommender):
@@ -24,7 +24,7 @@ class VSKNN(NeighbourRecommender):
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
         self.position_power, self.match_power = number(config, "position_power"), number(config, "match_power")
-        self.rules = Rules(
+        self.rules = KnnRules(
             sample_size=count(config, "sample_size"),
             neighbours=count(config, "neighbours"),
             idf_weight=number(config, "idf_weight"),

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from recbole_newsfb.model.indexed import number
+from recbole_newsfb.model.counting.indexed import number
 from recbole_newsfb.model.sequential_recommender.stan import STAN
 
 
 class VSTAN(STAN):
     """STAN, with n's vote for j multiplied by exp((p - T) / λ4) * (1 + λ5 * ln(sessions / n_j)).
 
-    p is the latest place in the session of an article shared with n. n_j counts the sessions that have j, where
+    p is the latest position in the session of an article shared with n. n_j counts the sessions that have j, where
     session-rec counts clicks, so that the logarithm is never negative. STAN's departures apply too.
     """
 

@@ -1,11 +1,12 @@
-"""The latest clicks in a ring of fixed size, each linked to earlier ones on its article, session and reader."""
+"""A ring buffer of the latest clicks, each linked to earlier ones with the same article, session and reader."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from recbole_newsfb.model.stream.compiled import inlined, kernel
+from recbole_newsfb.model.counting.compiled import inlined, kernel
 
+FIELD_BITS, PACKED_FIELDS = 6, 5  # a click keeps its first five context fields in one int32
 # Clicks are numbered from 1 as they arrive, and 0 is "none". A link is the distance to the other click.
 CLICK = np.dtype(
     [
@@ -13,15 +14,15 @@ CLICK = np.dtype(
         ("session", "i8"),
         ("reader", "i8"),
         ("item", "i4"),
-        ("context", "i4"),  # six bits for each field
+        ("context", "i4"),  # see `packed`
         ("dwell", "f4"),
         ("on_item", "i4"),  # back to the last click on this article
         ("before", "i4"),  # back to the session's previous click
         ("after", "i4"),  # on to the session's next click, once that has come
         ("by_reader", "i4"),  # back to the reader's previous click
-        ("session_chain", "i4"),  # back to the last click whose session has the same bucket
-        ("reader_chain", "i4"),
-        ("step", "i4"),  # its place in the session, from 0
+        ("session_chain", "i4"),  # back to the last click whose session is in the same hash bucket
+        ("reader_chain", "i4"),  # the same for its reader
+        ("step", "i4"),  # its position in the session, from 0
     ]
 )
 
@@ -30,7 +31,7 @@ class Ring(NamedTuple):
     clicks: np.ndarray  # [capacity] CLICK; the capacity is a power of two
     count: np.ndarray  # type: ignore[assignment]  # [1] the number of the latest click
     last_on_item: np.ndarray  # [items]
-    session_buckets: np.ndarray  # [capacity / 2] the latest click in each bucket
+    session_buckets: np.ndarray  # [capacity / 2] the latest click in each hash bucket
     reader_buckets: np.ndarray
 
     @classmethod
@@ -75,10 +76,16 @@ def last_of_reader(ring: Ring, key: int) -> int:
 
 @inlined
 def packed(context: np.ndarray) -> int:
+    """A click's context values as one number."""
     bits = 0
-    for field in range(len(context)):
-        bits |= int(context[field]) << 6 * field
+    for field in range(min(len(context), PACKED_FIELDS)):
+        bits |= int(context[field]) << FIELD_BITS * field
     return bits
+
+
+@inlined
+def packed_field(bits: int, field: int) -> int:
+    return bits >> FIELD_BITS * field & (1 << FIELD_BITS) - 1
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""Scoring by other sessions that share an article with the request. `Rules` tells the methods apart."""
+"""Scoring by other sessions that share an article with the request. `KnnRules` tells the methods apart."""
 
 from typing import NamedTuple
 
@@ -6,12 +6,12 @@ import numpy as np
 
 from recbole_newsfb.data.columns import NEVER, Stream
 from recbole_newsfb.limits import MAX_SESSION
-from recbole_newsfb.model.stream.compiled import kernel
-from recbole_newsfb.model.stream.index import Asked, Index, add_popularity, after, before, count_until, decay
-from recbole_newsfb.model.stream.ring import back, click_at, held
+from recbole_newsfb.model.counting.compiled import kernel
+from recbole_newsfb.model.counting.index import Index, SessionBatch, add_popularity, after, before, count_until, decay
+from recbole_newsfb.model.counting.ring import back, click_at, held
 
 
-class Rules(NamedTuple):
+class KnnRules(NamedTuple):
     """Each default leaves its step out. n is a neighbour, and n_i the number of sessions that have article i."""
 
     sample_size: int = NEVER  # only so many sessions are compared: those that last clicked a shared article
@@ -26,8 +26,9 @@ class Rules(NamedTuple):
     scored_power: float = 0.0  # and a score by (n_j + shrink) ** scored_power
 
 
-NEIGHBOUR = np.dtype([("end", "i8"), ("similarity", "f8"), ("vote", "f8")])  # end: of its rows among those READ
-READ = np.dtype([("item", "i4"), ("distance", "i4")])  # in clicks, from the neighbour's last shared one
+# The neighbours' articles lie one after another in an array of READ. A neighbour's `end` is where its own stop.
+NEIGHBOUR = np.dtype([("end", "i8"), ("similarity", "f8"), ("vote", "f8")])
+READ = np.dtype([("item", "i4"), ("distance", "i4")])  # the distance in clicks from the last shared article
 
 
 @kernel
@@ -35,96 +36,100 @@ def neighbour_scores(
     index: Index,
     waiting: Stream,
     cursor: np.ndarray,
-    asked: Asked,
+    batch: SessionBatch,
     weights: np.ndarray,
     votes: np.ndarray,
-    rules: Rules,
+    rules: KnnRules,
     popularity_weight: float,
     scores: np.ndarray,
 ) -> np.ndarray:
-    """Fill in `scores` [B, items]. `weights` and `votes` are [B, T]; an article read twice takes its later place.
+    """Fill in `scores` [B, items]. `weights` and `votes` are [B, T]; an article read twice takes its later position.
 
     Similarity starts as the sum of `weights` over the shared articles. A neighbour gives each of its articles
-    its similarity, times `votes` at the latest place that it shares.
+    its similarity, times `votes` at the latest position that it shares.
     """
     size = len(index.sessions)
-    place_of = np.full(size, -1, np.int32)
-    met = np.zeros(size + 1, np.int64)  # the walk that last met each article; the extra place counts the walks
+    position_of = np.full(size, -1, np.int32)
+    # To take a neighbour's articles once each: the last neighbour that had each article. met[-1] counts neighbours.
+    met = np.zeros(size + 1, np.int64)
     read, nearness = np.empty(1 << 12, READ), np.exp(-np.arange(MAX_SESSION) / rules.distance_scale)
     for row in range(len(scores)):
-        count_until(index, waiting, cursor, asked.time[row])
-        items, shares = asked.items[row], weights[row].copy()
-        for place, item in enumerate(items):
+        count_until(index, waiting, cursor, batch.time[row])
+        items, shares = batch.items[row], weights[row].copy()
+        for position, item in enumerate(items):
             if item and index.sessions[item]:
-                place_of[item] = place
-                shares[place] /= (index.sessions[item] + rules.shrink) ** rules.shared_power
-        found, read = _compare(index, items, asked.session[row], place_of, shares, votes[row], rules, met, read)
+                position_of[item] = position
+                shares[position] /= (index.sessions[item] + rules.shrink) ** rules.shared_power
+        found, read = _find_neighbours(
+            index, items, batch.session[row], position_of, shares, votes[row], rules, met, read
+        )
         _vote(found, read, rules.neighbours, nearness, scores[row])
         if rules.idf_weight or rules.scored_power:
             _weigh_by_rarity(index, rules, scores[row])
         add_popularity(index, scores[row], popularity_weight)
         for item in items:
-            place_of[item] = -1
+            position_of[item] = -1
     return scores
 
 
 @kernel
-def _compare(
+def _find_neighbours(
     index: Index,
     items: np.ndarray,
-    own: int,
-    place_of: np.ndarray,
+    own_session: int,
+    position_of: np.ndarray,
     weights: np.ndarray,
     votes: np.ndarray,
-    rules: Rules,
+    rules: KnnRules,
     met: np.ndarray,
     read: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The sample of sessions, latest first, and `read`, grown as needed, with their articles."""
+    """The latest sessions that share an article, with their similarities; and `read`, filled with their articles."""
     ring = index.ring
-    heads, lists, most = np.zeros(len(items), np.int64), 0, 0  # the next click to visit on each article
-    for place, item in enumerate(items):
-        if place_of[item] == place:
+    # Each of the request's articles has a list of clicks, latest first. They are merged, and `heads` has their next.
+    heads, lists, most = np.zeros(len(items), np.int64), 0, 0
+    for position, item in enumerate(items):
+        if position_of[item] == position:
             heads[lists] = held(ring, ring.last_on_item[item])
             lists, most = lists + 1, most + index.sessions[item]
     found = np.empty(min(most, rules.sample_size), NEIGHBOUR)
     count, end = 0, 0
     while count < len(found):
-        turn = 0
+        latest = 0
         for other in range(1, lists):
-            if heads[other] > heads[turn]:
-                turn = other
-        number = heads[turn]
+            if heads[other] > heads[latest]:
+                latest = other
+        number = heads[latest]
         if not number:
             break
         shared = click_at(ring, number)
-        heads[turn] = back(ring, number, shared["on_item"])
+        heads[latest] = back(ring, number, shared["on_item"])
         last, later = number, after(ring, number)
-        while later and place_of[click_at(ring, later)["item"]] < 0:
+        while later and position_of[click_at(ring, later)["item"]] < 0:
             last, later = later, after(ring, later)
-        # A session with a later shared click has had its turn, and one of a single click has nothing to offer.
-        if later or shared["session"] == own or (last == number and not before(ring, number)):
+        # Skip a session already met at a later shared click, the request's own, and one with a single click.
+        if later or shared["session"] == own_session or (last == number and not before(ring, number)):
             continue
         met[-1] += 1
         needed = end + click_at(ring, last)["step"] + 1
         if needed > len(read):
             read = np.concatenate((read, np.empty(needed, READ)))
-        total, start, latest_place, number = 0.0, end, 0, last
+        total, start, latest_position, number = 0.0, end, 0, last
         while number:
             click = click_at(ring, number)
             item = click["item"]
             if met[item] != met[-1]:
                 met[item], read[end]["item"], read[end]["distance"] = met[-1], item, abs(click["step"] - shared["step"])
                 end += 1
-                if place_of[item] >= 0:
-                    total, latest_place = total + weights[place_of[item]], max(latest_place, place_of[item])
+                if position_of[item] >= 0:
+                    total, latest_position = total + weights[position_of[item]], max(latest_position, position_of[item])
             number = before(ring, number)
         if rules.cosine:
             total /= np.sqrt(end - start)
         if rules.time_scale < np.inf:
             total *= decay(index.latest[0] - click_at(ring, last)["time"], rules.time_scale, rules.decay_floor)
         neighbour = found[count]
-        neighbour["end"], neighbour["similarity"], neighbour["vote"] = end, total, total * votes[latest_place]
+        neighbour["end"], neighbour["similarity"], neighbour["vote"] = end, total, total * votes[latest_position]
         count += 1
     return found[:count], read
 
@@ -146,7 +151,7 @@ def _vote(found: np.ndarray, read: np.ndarray, voters: int, nearness: np.ndarray
 
 
 @kernel
-def _weigh_by_rarity(index: Index, rules: Rules, scores: np.ndarray) -> None:
+def _weigh_by_rarity(index: Index, rules: KnnRules, scores: np.ndarray) -> None:
     sessions, everyone = index.sessions, index.all_sessions[0]
     for item in range(len(scores)):
         if scores[item]:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_newsfb.data.columns import NEVER, Stream
-from recbole_newsfb.model.stream.compiled import inlined, kernel
-from recbole_newsfb.model.stream.counters import Counters, count_next, is_due
-from recbole_newsfb.model.stream.ring import Ring, back, click_at
+from recbole_newsfb.model.counting.compiled import inlined, kernel
+from recbole_newsfb.model.counting.counters import Counters, count_next, is_due
+from recbole_newsfb.model.counting.ring import Ring, back, click_at
 
 RESCALE_AFTER = 256  # half-lives; a float64 overflows after 1024
-LASTING_WEIGHT = 1e-3  # of an article's share of all sessions, beside its share of recent clicks
+LASTING_WEIGHT = 1e-3  # popularity = share of recent clicks + LASTING_WEIGHT * share of all sessions
 
 
 class Index(NamedTuple):
@@ -24,7 +24,7 @@ class Index(NamedTuple):
     latest: np.ndarray  # [1] the time of the latest click
 
 
-class Asked(NamedTuple):
+class SessionBatch(NamedTuple):
     """A batch of requests, in time order."""
 
     time: np.ndarray  # [B]
@@ -33,22 +33,29 @@ class Asked(NamedTuple):
 
 
 class IndexCounters(Counters):
-    """The ring is made large enough for the first clicks that it observes, which are the dataset's."""
+    """The ring grows to hold the first clicks observed, which are the dataset's. After that its size is fixed."""
 
     def __init__(self, n_items: int, context_sizes: list[int], capacity: int, half_life: int) -> None:
         self.half_life = half_life
         super().__init__(n_items, context_sizes, capacity)
 
     def new_state(self) -> Index:
-        counts = (np.zeros(size, kind) for kind in "qd" for size in (self.n_items, 1))
-        times = (np.array([time], np.int64) for time in (-NEVER, self.half_life, -NEVER))
-        return Index(super().new_state(), *counts, *times)
+        return Index(
+            ring=super().new_state(),
+            sessions=np.zeros(self.n_items, np.int64),
+            all_sessions=np.zeros(1, np.int64),
+            recent=np.zeros(self.n_items),
+            all_recent=np.zeros(1),
+            origin=np.array([-NEVER], np.int64),
+            half_life=np.array([self.half_life], np.int64),
+            latest=np.array([-NEVER], np.int64),
+        )
 
     def count_until(self, time: int) -> None:
         count_until(self.state, self.waiting, self.cursor, time)
 
     def observe(self, clicks: Stream) -> None:
-        super().observe(clicks._replace(reader=np.zeros(len(clicks.time), np.int64)))  # linking them is slow
+        super().observe(clicks._replace(reader=np.zeros(len(clicks.time), np.int64)))  # unused, and slow to link
         ring, size = self.state.ring, len(self.waiting.time)
         if not ring.count[0] and size > len(ring.clicks):
             self.state = self.state._replace(ring=Ring.empty(len(ring.last_on_item), size))
@@ -74,8 +81,8 @@ def decay(age: int, scale: float, floor: float) -> float:
 
 
 @kernel
-def _tally(index: Index, number: int, change: int) -> None:
-    """Count a click that has joined its session's end (1), or is about to leave its start (-1)."""
+def _count_sessions(index: Index, number: int, change: int) -> None:
+    """Update the counts of sessions for a click that has entered the ring (change 1) or is about to leave (-1)."""
     ring = index.ring
     item, other = click_at(ring, number)["item"], number
     while True:
@@ -94,12 +101,12 @@ def count_until(index: Index, waiting: Stream, cursor: np.ndarray, time: int) ->
     ring = index.ring
     while is_due(waiting, cursor, time):
         if ring.count[0] >= len(ring.clicks):
-            _tally(index, ring.count[0] - len(ring.clicks) + 1, -1)
+            _count_sessions(index, ring.count[0] - len(ring.clicks) + 1, -1)
         number = count_next(ring, waiting, cursor)
-        _tally(index, number, 1)
+        _count_sessions(index, number, 1)
         click = click_at(ring, number)
         index.latest[0] = max(index.latest[0], click["time"])
-        # Later clicks count for more, which saves shrinking every count as time passes.
+        # Forward decay: later clicks weigh more, so the counts need not be shrunk as time passes.
         doublings = (click["time"] - index.origin[0]) / index.half_life[0]
         if doublings > RESCALE_AFTER:
             shrink = 0.5**doublings

@@ -6,29 +6,29 @@ from typing import Any, TypeVar
 import numpy as np
 
 from recbole_newsfb.data.columns import NEVER, Ragged, Stream
-from recbole_newsfb.model.stream.compiled import inlined, kernel
-from recbole_newsfb.model.stream.ring import Ring, append, packed
+from recbole_newsfb.model.counting.compiled import inlined, kernel
+from recbole_newsfb.model.counting.ring import Ring, append, packed
 
 C = TypeVar("C", bound="Counters")
 
 
 class Counters:
-    """Observed clicks wait until a request comes that is strictly later, and only then are counted.
+    """Counts in `state`, and a queue of clicks in `waiting` that have been observed but not yet counted.
 
-    So a request never sees its future, however much has been observed, as long as requests come in time order.
-    A kernel takes `state`, `waiting` and `cursor`, and calls its `count_until` before each request.
-    Nothing else that it does may change the state.
+    A click is counted only when a strictly later request comes. So as long as requests come in time order, none sees
+    its future, however much has been observed. A scoring kernel takes `state`, `waiting` and `cursor`, and calls
+    its `count_until` before each request. Scoring must not change the state in any other way.
     """
 
     waiting: Stream
 
     def __init__(self, n_items: int, context_sizes: list[int], capacity: int, lookback: int = NEVER) -> None:
-        """`capacity` is the clicks that the ring holds, and `lookback` how many of the training clicks are counted."""
+        """The ring holds `capacity` clicks. Only the latest `lookback` training clicks are counted."""
         self.n_items, self.context_sizes, self.capacity, self.lookback = n_items, context_sizes, capacity, lookback
         self._empty()
 
     def new_state(self) -> Any:
-        """A named tuple of arrays, or of such tuples."""
+        """A named tuple of arrays, or of such tuples. Exports store the arrays under the fields' names."""
         return Ring.empty(self.n_items, self.capacity)
 
     def count_until(self, time: int) -> None:
@@ -53,6 +53,7 @@ class Counters:
         return self.waiting.rows(self.cursor[0], len(self.waiting.time))
 
     def observe(self, clicks: Stream) -> None:
+        """Add clicks to the queue, which stays in time order."""
         clicks = Stream(*(np.ascontiguousarray(new, old.dtype) for new, old in zip(clicks, self.waiting, strict=True)))
         parts = [part for part in (self.uncounted(), clicks) if len(part.time)] or [clicks]
         if len(parts) > 1:
@@ -68,9 +69,16 @@ class Counters:
     def _empty(self) -> None:
         self.state = self.new_state()
         self.cursor = np.zeros(1, np.int64)  # the first waiting click that has not been counted
-        time, item, session, reader, dwell, skipped = (np.zeros(0, kind) for kind in "qiqqfi")
-        context = np.zeros((0, len(self.context_sizes)), np.int8)
-        self.waiting = Stream(time, item, session, reader, context, dwell, skipped, np.zeros(1, np.int64))
+        self.waiting = Stream(
+            time=np.zeros(0, np.int64),
+            item=np.zeros(0, np.int32),
+            session=np.zeros(0, np.int64),
+            reader=np.zeros(0, np.int64),
+            context=np.zeros((0, len(self.context_sizes)), np.int8),
+            dwell=np.zeros(0, np.float32),
+            skipped=np.zeros(0, np.int32),
+            skip_offsets=np.zeros(1, np.int64),
+        )
 
 
 @inlined
@@ -78,8 +86,8 @@ def count_next(ring: Ring, waiting: Stream, cursor: np.ndarray) -> int:
     """Move the first waiting click into the ring, and return its number there."""
     row = cursor[0]
     cursor[0] += 1
-    who = waiting.session[row], waiting.reader[row], packed(waiting.context[row])
-    return append(ring, waiting.time[row], waiting.item[row], *who, waiting.dwell[row])
+    session, reader, context = waiting.session[row], waiting.reader[row], packed(waiting.context[row])
+    return append(ring, waiting.time[row], waiting.item[row], session, reader, context, waiting.dwell[row])
 
 
 @inlined

@@ -9,13 +9,13 @@ from torch import Tensor
 from recbole_newsfb.data.columns import NEVER
 from recbole_newsfb.data.times import duration
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.model.counting import CountingRecommender
-from recbole_newsfb.model.stream.index import Asked, IndexCounters
-from recbole_newsfb.model.stream.neighbours import Rules, neighbour_scores
+from recbole_newsfb.model.counting.base import CountingRecommender
+from recbole_newsfb.model.counting.index import IndexCounters, SessionBatch
+from recbole_newsfb.model.counting.neighbours import KnnRules, neighbour_scores
 
 
 class IndexedRecommender(CountingRecommender):
-    """Follows the stream: it knows the clicks strictly before a request, as far as the track lets it see them.
+    """Knows everyone's clicks strictly before a request, as far as the track allows.
 
     A subclass writes `scores`, and leaves the request's own session out of them.
     """
@@ -30,23 +30,23 @@ class IndexedRecommender(CountingRecommender):
         counters = IndexCounters(self.n_items, sizes, count(config, "click_memory", limited=True), half_life)
         self.counters = counters.following(dataset)
 
-    def scores(self, asked: Asked) -> np.ndarray:
+    def scores(self, batch: SessionBatch) -> np.ndarray:
         """[B, N] float32."""
         raise NotImplementedError
 
-    def blank(self, asked: Asked) -> np.ndarray:
+    def zero_scores(self, batch: SessionBatch) -> np.ndarray:
         """Scores for a kernel to fill in. NumPy puts a large array on huge pages, and numba does not."""
-        return np.zeros((len(asked.time), self.n_items), np.float32)
+        return np.zeros((len(batch.time), self.n_items), np.float32)
 
     def full_sort_predict(self, interaction: Any) -> Tensor:
         fields = (interaction[name].contiguous().cpu().numpy() for name in (*self.inputs, self.ITEM_SEQ))
-        return torch.from_numpy(self.scores(Asked(*fields))).to(self.device)
+        return torch.from_numpy(self.scores(SessionBatch(*fields))).to(self.device)
 
 
 class NeighbourRecommender(IndexedRecommender):
-    """A subclass sets `rules`, and weighs the places of the request's session."""
+    """A subclass sets `rules`, and weighs the clicks of the request's session."""
 
-    rules: Rules
+    rules: KnnRules
 
     def weights(self, steps_back: np.ndarray, lengths: np.ndarray, distinct: np.ndarray) -> np.ndarray:
         """[B, T] what sharing each click adds to a similarity.
@@ -59,13 +59,15 @@ class NeighbourRecommender(IndexedRecommender):
         """[B, T] the factor on the votes of a neighbour that shares this click and no later one."""
         return np.ones(steps_back.shape)
 
-    def scores(self, asked: Asked) -> np.ndarray:
-        lengths = np.count_nonzero(asked.items, axis=1, keepdims=True).clip(min=1)
-        distinct = np.count_nonzero(np.diff(np.sort(asked.items), prepend=0), axis=1, keepdims=True).clip(min=1)
-        steps_back = (lengths - 1 - np.arange(asked.items.shape[1])).clip(min=0)
+    def scores(self, batch: SessionBatch) -> np.ndarray:
+        lengths = np.count_nonzero(batch.items, axis=1, keepdims=True).clip(min=1)
+        distinct = np.count_nonzero(np.diff(np.sort(batch.items), prepend=0), axis=1, keepdims=True).clip(min=1)
+        steps_back = (lengths - 1 - np.arange(batch.items.shape[1])).clip(min=0)
         weights, votes = self.weights(steps_back, lengths, distinct), self.votes(steps_back)
         stream = self.counters.state, self.counters.waiting, self.counters.cursor
-        return neighbour_scores(*stream, asked, weights, votes, self.rules, self.popularity_weight, self.blank(asked))
+        return neighbour_scores(
+            *stream, batch, weights, votes, self.rules, self.popularity_weight, self.zero_scores(batch)
+        )
 
 
 def number(config: Any, key: str, most: float = np.inf, zero: bool = True) -> float:

@@ -1,0 +1,1 @@
+"""The parts of CARTrend. docs/cartrend.md follows a request through them."""

@@ -1,0 +1,168 @@
+"""The table of CARTrend's features. It gives their names, groups and offsets; compute.py fills them in.
+
+A model reads its features by name, and an export lists those that it was trained with. So a line may be added
+anywhere. Never rename a feature or change its meaning: add another one.
+"""
+
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recbole_newsfb.data.columns import CONTEXT_FIELDS
+from recbole_newsfb.errors import InputError, suggest
+from recbole_newsfb.model.cartrend.pool import VOTE_NAMES
+
+
+class Feature(NamedTuple):
+    name: str
+    group: str  # `without` leaves out whole groups
+    axes: tuple[tuple[str, ...], ...] = ()  # makes it an array, with a label for each index
+    mixed: bool = False  # it also enters the ranker's mixtures of shares
+    frozen_only: bool = False  # live models do without it
+
+    def column_names(self) -> list[str]:
+        """
+        >>> Feature("skips", "feedback", (("1h", "6h"),)).column_names()
+        ['skips.1h', 'skips.6h']
+        """
+        return [".".join((self.name, *labels)) for labels in product(*self.axes)]
+
+
+HALF_LIFE = ("2min", "12min", "1h", "6h", "2d")
+FIELD = tuple(f"field{number + 1}" for number in range(len(CONTEXT_FIELDS)))  # the dataset's own, in its order
+
+CANDIDATE_FEATURES = (
+    # Its share of all clicks, and of those that did not open a session.
+    Feature("click_share", "popularity", (HALF_LIFE,), mixed=True),
+    Feature("onward_share", "popularity", (HALF_LIFE,), mixed=True),
+    # How alike its audience and the last article's are; its share of the clicks from the request's region and so on.
+    Feature("audience_like_last", "context", mixed=True),
+    Feature("context_share", "context", (FIELD, ("1h", "2d")), mixed=True),
+    # Its share of each kind of vote by recent sessions that read this session's articles.
+    Feature("vote_share", "transitions", (VOTE_NAMES,), mixed=True),
+    Feature("clicks_in_session", "transitions", mixed=True),
+    # From readers' histories: the share of the last article's readers who had read it before; its share of what
+    # followed the session's articles; and the share of its own readers who had read those.
+    Feature("precedes_last", "transitions", mixed=True),
+    Feature("follows_session", "transitions", mixed=True),
+    Feature("readers_of_session", "transitions", mixed=True),
+    # The reader's history is what they read before this session.
+    Feature("clicks_in_history", "reader"),
+    Feature("minutes_since_read", "reader"),
+    Feature("age_at_last_visit", "reader"),
+    Feature("history_category_share", "reader"),
+    Feature("follows_history", "reader"),
+    Feature("readers_of_history", "reader"),
+    Feature("audience_like_history", "reader"),
+    # Ages are in minutes, and a gap is the distance from the last article's time.
+    Feature("first_click_age", "age"),
+    Feature("publish_age", "age"),
+    Feature("first_click_gap", "age"),
+    Feature("publish_gap", "age"),
+    Feature("publish_age_when_counted", "age"),
+    Feature("newer_articles", "age"),
+    # Of its category. The two counts are of the site's newest articles.
+    Feature("same_category", "category"),
+    Feature("session_category_share", "category"),
+    Feature("new_in_category", "category"),
+    Feature("newer_in_category", "category"),
+    Feature("category_share", "category"),
+    Feature("category_follows_last", "category"),
+    Feature("category_lifetime", "category"),
+    Feature("category_context_share", "category", (FIELD,)),
+    # How many of its clicks have a known reading time, and their mean; how often it was shown and skipped.
+    Feature("timed_reads", "feedback"),
+    Feature("reading_time", "feedback"),
+    Feature("skips_per_click", "feedback", (("1h", "6h"),)),
+    # Inner products of the vectors in taste.py.
+    Feature("session_taste", "taste"),
+    Feature("history_taste", "taste"),
+    Feature("context_taste", "taste"),
+    Feature("taste_like_last", "taste"),
+)
+
+# These are the same for all of a request's candidates.
+REQUEST_FEATURES = (
+    Feature("last_click_share_1h", "popularity"),
+    Feature("last_click_share_2d", "popularity"),
+    Feature("last_onward_share_2d", "popularity"),
+    Feature("audience_size", "context", (FIELD,)),
+    Feature("total_votes", "transitions", (VOTE_NAMES,)),
+    Feature("session_length", "transitions"),
+    Feature("known_reader", "reader"),
+    Feature("history_length", "reader"),
+    Feature("minutes_since_visit", "reader"),
+    Feature("last_first_click_age", "age"),
+    Feature("last_publish_age", "age"),
+    Feature("staleness", "age"),
+)
+
+
+def _record(table: tuple[Feature, ...]) -> np.dtype:
+    return np.dtype([(feature.name, "f4", tuple(map(len, feature.axes))) for feature in table])
+
+
+# The kernels write into records of these types, so that a feature's offset is never spelt out.
+CANDIDATE_RECORD, REQUEST_RECORD = _record(CANDIDATE_FEATURES), _record(REQUEST_FEATURES)
+GROUPS = tuple(dict.fromkeys(feature.group for feature in CANDIDATE_FEATURES + REQUEST_FEATURES))
+
+
+class Column(NamedTuple):
+    """One number of a feature."""
+
+    name: str
+    feature: Feature
+    offset: int  # in the record, counted in numbers
+
+
+class Selection(NamedTuple):
+    """The columns that one model reads, in the order of its inputs. The mixed ones come first."""
+
+    of_candidates: list[Column]
+    of_request: list[Column]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.of_candidates + self.of_request]
+
+    @property
+    def mixed(self) -> int:
+        return sum(column.feature.mixed for column in self.of_candidates)
+
+    def offsets(self) -> list[np.ndarray]:
+        return [np.array([column.offset for column in columns], np.int64) for columns in self]
+
+
+def select(config: Any) -> Selection:
+    """The columns that the `features` setting names; by default, all that suit the track."""
+    of_candidates, of_request = _columns(CANDIDATE_FEATURES), _columns(REQUEST_FEATURES)
+    known = of_candidates | of_request
+    if "features" not in config:  # an export of release 0.1.0, which did not list them
+        names = Path(__file__).with_name("features-0.1.0.txt").read_text().split()
+    elif config["features"] is None:
+        frozen = config["track"] == "frozen"
+        names = [name for name, column in known.items() if frozen or not column.feature.frozen_only]
+    else:
+        names = _checked(config["features"], list(known))
+    chosen = [of_candidates[name] for name in names if name in of_candidates]
+    chosen.sort(key=lambda column: not column.feature.mixed)
+    selection = Selection(chosen, [of_request[name] for name in names if name in of_request])
+    if not (selection.mixed and selection.of_request):
+        raise InputError("features needs a share, such as click_share.1h, and a request's feature, such as staleness.")
+    return selection
+
+
+def _checked(names: Any, known: list[str]) -> list[str]:
+    names = [str(name) for name in (names if isinstance(names, list | tuple) else [names])]
+    for name in names:
+        if name not in known:
+            hint = suggest(name, known, "model/cartrend/features.py lists them; an export may need a later release.")
+            raise InputError(f"features: CARTrend has no feature '{name}'. {hint}")
+    return list(dict.fromkeys(names))
+
+
+def _columns(table: tuple[Feature, ...]) -> dict[str, Column]:
+    named = [(name, feature) for feature in table for name in feature.column_names()]
+    return {name: Column(name, feature, offset) for offset, (name, feature) in enumerate(named)}

@@ -1,1 +1,0 @@
-"""Counting a stream of clicks. Training, evaluation and serving all go through these classes."""
