@@ -1,8 +1,12 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 
+from recbole_newsfb import Recommender
 from recbole_newsfb.data.columns import NEVER, Ragged
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.run import run
@@ -146,3 +150,42 @@ def test_only_the_latest_training_clicks_are_counted(small):
     known = train.dataset.known_clicks().time
     assert trainer.model.counters.waiting.time.tolist() == known[-500:].tolist()
     assert trainer.model.training_loader(train).dataset.requests.answered.min() >= known[-500]
+
+
+def test_fresh_shares_divide_clicks_among_the_newest_articles_by_age(described, small):
+    found, request, _, _ = described
+    site = prepared("CARTrend", **small)[0].model.counters.site
+    hours, category = (request.time[0] - site.published[1:]) / trends.HOUR, site.category[1:]
+    weights = (hours >= 0) / (1 + (hours / 4) ** 2)
+    assert weights.any()
+    np.testing.assert_allclose(found["fresh_share.4h"], SHARE_SCALE * weights / (weights.sum() + 1), rtol=1e-4)
+    of_category = weights / (np.bincount(category, weights)[category] + 0.3)
+    np.testing.assert_allclose(found["fresh_by_last"], of_category * found["category_follows_last"], rtol=1e-4)
+
+
+def test_features_have_distinct_names_and_the_live_track_keeps_the_first_releases():
+    names = [name for row in features.CANDIDATE_FEATURES + features.REQUEST_FEATURES for name in row.column_names()]
+    assert sorted(features.select({"features": None, "track": "frozen"}).names) == sorted(names)
+    released = features.select({}).names
+    assert len(released) == 101 and set(released) <= set(features.select({"features": None, "track": "live"}).names)
+
+
+def test_an_export_lists_its_features_and_reads_only_those(small):
+    chosen = ["publish_age", "staleness", "fresh_share.4h", "click_share.1h"]
+    model = run("CARTrend", "small", small | {"features": chosen, "export_dir": "few"}).model
+    listed = json.loads(Path("few/model.json").read_text())["settings"]["features"]
+    assert listed == ["fresh_share.4h", "click_share.1h", "publish_age", "staleness"]
+    assert model.examples.features.shape[2] == 3
+    assert len(Recommender.load("few").recommend(["11"])) == 10
+    with pytest.raises(InputError, match="Did you mean 'staleness'"):
+        prepared("CARTrend", **small, features=["stalenes"])
+
+
+def test_a_selection_gets_the_same_values_in_any_order(described, small):
+    found, request, clicks, _ = described
+    counters = prepared("CARTrend", **small, track="live")[0].model.counters.emptied()
+    counters.observe(clicks)
+    names = np.random.default_rng(0).permutation(found.columns)[:40].tolist()
+    selection = features.select({"features": [*names, "staleness"]})
+    values = replay(counters, selection, request, np.arange(1, len(found) + 1, dtype=np.int32)[None]).features[0]
+    np.testing.assert_array_equal(values, found[selection.names[:-1]])

@@ -1,4 +1,4 @@
-"""The values of the features in features.py, for one request and its candidates. There is a function for each group.
+"""The values of the features in features.py, for one request and its candidates.
 
 No value may be negative, since the network reads log(1 + value). Constant factors bring the values that matter
 above 1, where that logarithm tells them apart. A constant added to a divisor is a prior, in clicks.
@@ -7,7 +7,16 @@ above 1, where that logarithm tells them apart. A constant added to a divisor is
 import numpy as np
 
 from recbole_newsfb.model.cartrend.pairs import pair_count
-from recbole_newsfb.model.cartrend.pool import IN_HISTORY, IN_SESSION, MINUTES_SINCE_READ, VOTES, Pool, Request
+from recbole_newsfb.model.cartrend.pool import (
+    IN_HISTORY,
+    IN_SESSION,
+    MINUTES_SINCE_READ,
+    VOTES,
+    Pool,
+    Request,
+    newest_articles,
+    published_by,
+)
 from recbole_newsfb.model.cartrend.taste import CONTEXT_WEIGHT, SIZE, add_row, dot
 from recbole_newsfb.model.cartrend.trends import (
     BY_CONTEXT,
@@ -31,9 +40,10 @@ from recbole_newsfb.model.cartrend.trends import (
     Trends,
 )
 from recbole_newsfb.model.counting.compiled import fastmath_kernel, inlined, kernel
-from recbole_newsfb.units import MINUTE
+from recbole_newsfb.units import HOUR, MINUTE
 
 SHARE_SCALE = 3000.0  # a share is given as clicks in so many
+SESSION_SCALE, HISTORY_SCALE = 10, 30  # but a category's share of what one reader read is much larger
 
 
 @kernel
@@ -50,6 +60,7 @@ def compute_features(
     _category(trends, site, pool, request, items, rows)
     _feedback(trends, request, items, rows)
     _taste(trends, request, history, items, rows)
+    _fresh_shares(site, pool, request, items, rows, overall)
 
 
 @fastmath_kernel
@@ -163,7 +174,7 @@ def _reader(
         row["clicks_in_history"] = evidence[row_of[item], IN_HISTORY]
         row["minutes_since_read"] = evidence[row_of[item], MINUTES_SINCE_READ]
         row["age_at_last_visit"] = _minutes(last_visit, first_seen[item])
-        row["history_category_share"] = 30 * category_shares[category[item]]
+        row["history_category_share"] = HISTORY_SCALE * category_shares[category[item]]
         row["follows_history"], row["readers_of_history"] = follows[index], readers[index]
         row["audience_like_history"] = likeness[index]
 
@@ -174,7 +185,8 @@ def _age(trends: Trends, site: Site, request: Request, items: np.ndarray, rows: 
     overall["last_first_click_age"] = _minutes(time, first_seen[last])
     overall["last_publish_age"] = _minutes(time, published[last])
     overall["staleness"] = max(time - request.counted_until, 0) / (10 * MINUTE)
-    published_so_far = np.searchsorted(site.publish_times, time, side="right")
+    published_so_far = published_by(site, time)
+    overall["published_since_counted"] = max(published_so_far - published_by(site, request.counted_until), 0)
     for index, item in enumerate(items):
         row = rows[index]
         row["first_click_age"] = _minutes(time, first_seen[item])
@@ -201,7 +213,7 @@ def _category(trends: Trends, site: Site, pool: Pool, request: Request, items: n
         if not category:
             continue
         row["same_category"] = category == last_category
-        row["session_category_share"] = 10 * session_shares[category]
+        row["session_category_share"] = SESSION_SCALE * session_shares[category]
         share = (table[category, CATEGORY_CLICKS] + 0.01 * one_click) / (table[0, CATEGORY_CLICKS] + prior)
         row["category_share"] = SHARE_SCALE * share
         follows = pair_count(pairs, -last_category, category) + prior * share
@@ -243,6 +255,39 @@ def _taste(trends: Trends, request: Request, history: np.ndarray, items: np.ndar
         row["context_taste"] = _from_logit(dot(of_context, appeal, item))
         norms = np.sqrt(last_square * dot(appeal[item], appeal, item)) + 0.05
         row["taste_like_last"] = _from_logit(4 * dot(of_last, appeal, item) / norms)
+
+
+@fastmath_kernel
+def _fresh_shares(
+    site: Site, pool: Pool, request: Request, items: np.ndarray, rows: np.ndarray, overall: np.void
+) -> None:
+    """As shares, these hold on a quiet day as on a busy one. They read the category's features from `rows`."""
+    published, category = site.published, site.category
+    total_1h, total_4h, in_category = 0.0, 0.0, np.zeros_like(pool.new_in_category)
+    for item in newest_articles(site, request.time):
+        age = request.time - published[item]
+        total_1h += _age_weight(age, HOUR)
+        total_4h += _age_weight(age, 4 * HOUR)
+        in_category[category[item]] += _age_weight(age, 4 * HOUR)
+    overall["fresh_articles"] = total_4h
+    for index, item in enumerate(items):
+        row, age = rows[index], request.time - published[item]
+        if age < 0:  # not yet published, or without a publish time
+            continue
+        row["fresh_share"][0] = SHARE_SCALE * _age_weight(age, HOUR) / (total_1h + 1)
+        row["fresh_share"][1] = SHARE_SCALE * _age_weight(age, 4 * HOUR) / (total_4h + 1)
+        of_category = _age_weight(age, 4 * HOUR) / (in_category[category[item]] + 0.3)
+        row["fresh_by_category"] = of_category * row["category_share"]
+        row["fresh_by_last"] = of_category * row["category_follows_last"]
+        row["fresh_by_session"] = of_category * row["session_category_share"] * SHARE_SCALE / SESSION_SCALE
+        row["fresh_by_history"] = of_category * row["history_category_share"] * SHARE_SCALE / HISTORY_SCALE
+        for field in range(len(request.context)):
+            row["fresh_by_context"][field] = of_category * row["category_context_share"][field]
+
+
+@inlined
+def _age_weight(age: int, half_at: int) -> float:
+    return 1 / (1 + (age / half_at) ** 2)
 
 
 @inlined

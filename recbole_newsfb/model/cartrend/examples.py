@@ -62,7 +62,7 @@ def replay_examples(
     examples = Examples.empty(len(requests), 1 + negatives, selection, len(dataset.contexts))
     parts = np.array_split(np.argsort(known_until, kind="stable"), -(-len(requests) // REQUESTS_AT_ONCE))
     hidden = None if config["show_progress"] else True
-    for rows in tqdm(parts, "Replaying (a first run compiles for 40 s)", leave=False, disable=hidden):
+    for rows in tqdm(parts, "Replaying (a first run compiles for a minute)", leave=False, disable=hidden):
         part, identified = requests[rows], random.random(len(rows)) >= ANONYMOUS_SHARE
         batch = RequestBatch.of(dataset.gather(part), dataset.item_id_list_field)
         batch = batch._replace(

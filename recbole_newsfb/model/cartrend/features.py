@@ -4,6 +4,8 @@ A model reads its features by name, and an export lists those that it was traine
 anywhere. Never rename a feature or change its meaning: add another one.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -81,6 +83,14 @@ CANDIDATE_FEATURES = (
     Feature("history_taste", "taste"),
     Feature("context_taste", "taste"),
     Feature("taste_like_last", "taste"),
+    # Expected shares of clicks for articles too new to have been counted. The site's clicks, or one of the category's
+    # shares above, are divided among the newest articles by their age.
+    Feature("fresh_share", "age", (("1h", "4h"),), mixed=True, frozen_only=True),
+    Feature("fresh_by_category", "category", mixed=True, frozen_only=True),
+    Feature("fresh_by_last", "category", mixed=True, frozen_only=True),
+    Feature("fresh_by_session", "category", mixed=True, frozen_only=True),
+    Feature("fresh_by_context", "category", (FIELD,), mixed=True, frozen_only=True),
+    Feature("fresh_by_history", "reader", mixed=True, frozen_only=True),
 )
 
 # These are the same for all of a request's candidates.
@@ -96,7 +106,9 @@ REQUEST_FEATURES = (
     Feature("minutes_since_visit", "reader"),
     Feature("last_first_click_age", "age"),
     Feature("last_publish_age", "age"),
-    Feature("staleness", "age"),
+    Feature("staleness", "age"),  # the time since the latest click counted
+    Feature("published_since_counted", "age", frozen_only=True),
+    Feature("fresh_articles", "age", frozen_only=True),  # how many compete for the fresh shares
 )
 
 
@@ -117,7 +129,8 @@ class Column(NamedTuple):
     offset: int  # in the record, counted in numbers
 
 
-class Selection(NamedTuple):
+@dataclass(frozen=True)
+class Selection:
     """The columns that one model reads, in the order of its inputs. The mixed ones come first."""
 
     of_candidates: list[Column]
@@ -131,8 +144,10 @@ class Selection(NamedTuple):
     def mixed(self) -> int:
         return sum(column.feature.mixed for column in self.of_candidates)
 
-    def offsets(self) -> list[np.ndarray]:
-        return [np.array([column.offset for column in columns], np.int64) for columns in self]
+    @cached_property
+    def spans(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each kind of record, [spans, 2] the start and stop of each run of adjacent columns."""
+        return _spans(self.of_candidates), _spans(self.of_request)
 
 
 def select(config: Any) -> Selection:
@@ -161,6 +176,12 @@ def _checked(names: Any, known: list[str]) -> list[str]:
             hint = suggest(name, known, "model/cartrend/features.py lists them; an export may need a later release.")
             raise InputError(f"features: CARTrend has no feature '{name}'. {hint}")
     return list(dict.fromkeys(names))
+
+
+def _spans(columns: list[Column]) -> np.ndarray:
+    offsets = np.array([column.offset for column in columns], np.int64)
+    runs = np.split(offsets, np.flatnonzero(np.diff(offsets) != 1) + 1)
+    return np.array([(run[0], run[-1] + 1) for run in runs])
 
 
 def _columns(table: tuple[Feature, ...]) -> dict[str, Column]:

@@ -91,6 +91,19 @@ def _add(items: np.ndarray, size: np.ndarray, row_of: np.ndarray, item: int) -> 
     return row_of[item]
 
 
+@inlined
+def published_by(site: Site, time: int) -> int:
+    """How many articles had been published by a time."""
+    return int(np.searchsorted(site.publish_times, time, side="right"))
+
+
+@inlined
+def newest_articles(site: Site, time: int) -> np.ndarray:
+    """The NEWEST articles at a time, oldest first."""
+    published = published_by(site, time)
+    return site.by_publish_time[max(published - NEWEST, 0) : published]
+
+
 @fastmath_kernel
 def fill_pool(pool: Pool, trends: Trends, site: Site, request: Request) -> None:
     """With the session's articles, its neighbours', the reader's history, and the trending and newest articles."""
@@ -127,8 +140,7 @@ def fill_pool(pool: Pool, trends: Trends, site: Site, request: Request) -> None:
         _add(items, size, row_of, click_at(ring, number)["item"])
 
     pool.new_in_category.fill(0)
-    published = np.searchsorted(site.publish_times, request.time, side="right")
-    for item in site.by_publish_time[max(published - NEWEST, 0) : published][::-1]:
+    for item in newest_articles(site, request.time)[::-1]:
         pool.new_in_category[site.category[item]] += 1
         pool.newer_in_category[_add(items, size, row_of, item)] = pool.new_in_category[site.category[item]]
 

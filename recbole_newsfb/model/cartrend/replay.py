@@ -52,16 +52,15 @@ def replay(
     For training, items[:, 0] holds the targets and `draws` [B] uniform random numbers. The other columns then get
     negatives sampled from the shortlist, and a target that missed the shortlist becomes 0.
     """
-    offsets, request_offsets = selection.offsets()
     candidates = Candidates(
         items=items,
-        features=np.empty((*items.shape, len(offsets)), np.float32),
-        request_features=np.empty((len(items), len(request_offsets)), np.float32),
+        features=np.empty((*items.shape, len(selection.of_candidates)), np.float32),
+        request_features=np.empty((len(items), len(selection.of_request)), np.float32),
         weights=np.ones(items.shape, np.float32),
     )
     draws = np.zeros(0) if draws is None else draws
     stream = counters.state, counters.site, counters.waiting, counters.cursor
-    _replay(*stream, requests, shortlist_size, bool(repeats), draws, offsets, request_offsets, candidates)
+    _replay(*stream, requests, shortlist_size, bool(repeats), draws, *selection.spans, candidates)
     return candidates
 
 
@@ -75,12 +74,12 @@ def _replay(
     shortlist_size: int,
     repeats: bool,
     draws: np.ndarray,
-    offsets: np.ndarray,
-    request_offsets: np.ndarray,
+    spans: np.ndarray,
+    request_spans: np.ndarray,
     candidates: Candidates,
 ) -> None:
     pool = new_pool(len(site.category), len(trends.in_category))
-    # All features are written by name into these, and the selected ones copied out by offset.
+    # All features are written by name into these, and the selected ones copied out.
     numbers = np.empty(candidates.items.shape[1] * CANDIDATE_WIDTH, np.float32)
     request_numbers = np.empty(REQUEST_WIDTH, np.float32)
     rows, overall = numbers.view(CANDIDATE_RECORD), request_numbers.view(REQUEST_RECORD)
@@ -99,8 +98,8 @@ def _replay(
         numbers.fill(0)
         request_numbers.fill(0)
         compute_features(trends, site, pool, request, _unpadded(items), rows, overall[0])
-        _copy(numbers, CANDIDATE_WIDTH, offsets, candidates.features[number])
-        _copy(request_numbers, REQUEST_WIDTH, request_offsets, candidates.request_features[number : number + 1])
+        _copy(numbers, CANDIDATE_WIDTH, spans, candidates.features[number])
+        _copy(request_numbers, REQUEST_WIDTH, request_spans, candidates.request_features[number : number + 1])
 
 
 @inlined
@@ -129,7 +128,11 @@ def _unpadded(items: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _copy(numbers: np.ndarray, width: int, offsets: np.ndarray, selected: np.ndarray) -> None:
+def _copy(numbers: np.ndarray, width: int, spans: np.ndarray, selected: np.ndarray) -> None:
     for row in range(len(selected)):
-        for column in range(len(offsets)):
-            selected[row, column] = numbers[np.uint64(row * width + offsets[column])]  # unsigned: no check for < 0
+        column = 0
+        for span in range(len(spans)):
+            start, length = row * width + spans[span, 0], spans[span, 1] - spans[span, 0]
+            for step in range(length):  # unsigned indices need no check for < 0, so this loop is vectorised
+                selected[row, np.uint64(column + step)] = numbers[np.uint64(start + step)]
+            column += length

@@ -1,7 +1,7 @@
 hidden_size: 96                 # (int) Width of the ranker's first layer.
 shortlist_size: 256             # (int) Articles ranked for each request.
 rivals: 39                      # (int) Negatives that each training example samples from its shortlist.
-max_examples: 400000            # (int) Training examples kept, at 6.5 KB each.
+max_examples: 400000            # (int) Training examples kept, at about 7 KB each.
 max_clicks: 3000000             # (int) Only so many of the latest training clicks are counted and learned from.
 average_steps: 200              # (int) Ranking uses the mean weights of about this many last steps.
 click_memory: 1048576           # (int) The latest clicks kept for transitions and readers' histories.
@@ -33,8 +33,8 @@ id_dropout_prob: 0.0            # (float)
 tracks:
   frozen:                       # a few days hold few new articles, and a larger model memorises them
     hidden_size: 48
-    max_examples: 30000
-    luck_penalty: 20.0
+    max_examples: 60000
+    luck_penalty: 25.0
     learner: adam
     learn_content: False
     use_click_time: False
