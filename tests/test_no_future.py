@@ -12,7 +12,8 @@ from recbole_newsfb.evaluator import ranking
 from recbole_newsfb.host.run import run
 from tests.support import DAY, OUR_MODELS
 
-MODELS = [*OUR_MODELS, "GRU4Rec", "SASRec", "BPR", "FM", *os.environ.get("MORE_MODELS", "").split()]
+MODELS = [*OUR_MODELS, "GRU4Rec", "SASRec", "BPR", "FM", "GRU4Rec+freshness", "DUMN+freshness"]
+MODELS += os.environ.get("MORE_MODELS", "").split()
 CUT, NOW = 6 * DAY, 6.6 * DAY
 
 
@@ -80,7 +81,8 @@ def scores_until_now(model, track, root, monkeypatch):
     settings |= {"test_start": pd.Timestamp(origin + CUT, unit="s", tz="UTC").isoformat(), "test_period": "3d"}
     with monkeypatch.context() as patch:
         patch.setattr(ranking, "_over_catalogue", recording)
-        run(model, "small", settings | {"metrics": ["Hit"]})
+        model, *switches = model.split("+")
+        run(model, "small", settings | dict.fromkeys(switches, True) | {"metrics": ["Hit"]})
     return {key: scores for key, scores in seen.items() if CUT <= key[0] <= NOW}
 
 

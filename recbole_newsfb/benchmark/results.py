@@ -21,7 +21,8 @@ from recbole_newsfb.convert.layout import caveat, read_manifest
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.datasets import is_converted
 
-PROPOSED = {"CARFeedback", "CAR", "CARTrend", "TempRec", "DUMN", "TailNet"}  # every other shipped model is a baseline
+# Every other shipped model is a baseline.
+PROPOSED = {"CARFeedback", "TCAR", "CAR", "CARTrend", "TempRec", "DUMN", "TailNet"}
 MINOR_METRICS = ("recall@", "f1_", "content", "tailcoverage@")  # left to the CSV files unless asked for
 PER_CASE = "@|^impression"
 

@@ -1,7 +1,6 @@
 """One run: what identifies it, and carrying it out."""
 
 import hashlib
-import inspect
 import json
 import os
 import platform
@@ -12,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import recbole
 import torch
 
 import recbole_newsfb
+from recbole_newsfb.benchmark.own_code import class_files, forget_edited, imported_files
 from recbole_newsfb.data.log import folder_digest
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.files import digest
@@ -24,10 +23,11 @@ from recbole_newsfb.host import run as host
 # Where things are kept, what is printed and which processor works do not make a run another.
 INCIDENTAL = {"data_path", "model_dir", "checkpoint_dir", "show_progress", "state", "log_tensorboard", "protocols"}
 INCIDENTAL |= {"dataset_save_path", "dataloaders_save_path", "device", "gpu_id", "use_gpu", "log_wandb"}
-LIBRARIES = [Path(inspect.getfile(package)).parent for package in (recbole, recbole_newsfb, torch)]
 # The parts that decide a figure, as this process found them.
-PARTS = [LIBRARIES[1] / part for part in ("data", "model", "evaluator", "trainer", "host")]
-CODE = digest(sorted(path for part in PARTS for path in part.rglob("*.py")))[:8]
+PARTS = ("data", "model", "fastpath", "evaluator", "trainer", "host", "settings")
+CODE = digest(sorted(path for part in PARTS for path in Path(recbole_newsfb.__file__).with_name(part).rglob("*.py")))[
+    :8
+]
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ class Run:
     config: Any = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
+        forget_edited()
         self.config = host.configure(self.model, self.dataset, self.settings)
         self.identity: dict[str, Any] = {
             "trial": self.trial,
@@ -98,11 +99,9 @@ class Run:
     @cached_property
     def own_code(self) -> list[Path]:
         """The files that define the model and its bases, if it is the user's own."""
-        kinds = [kind for kind in self.config.model_class.__mro__ if kind.__module__ not in sys.stdlib_module_names]
-        files = [Path(inspect.getfile(kind)) for kind in kinds]
-        return [file for file in files if not any(file.is_relative_to(library) for library in LIBRARIES)]
+        return class_files(self.config.model_class)
 
     def _own_files(self) -> list[Path]:
         """The user's code, and any file that a setting names, such as pretrained weights."""
         named = [x for _, x in sorted(self.settings.items()) if isinstance(x, str) and os.path.isfile(x)]  # noqa: PTH113
-        return [*map(Path, named), *self.own_code]
+        return [*map(Path, named), *self.own_code, *imported_files(self.config.model_class)]

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from recbole_newsfb.benchmark.runs import Record, Run
+from recbole_newsfb.benchmark.runs import CODE, INCIDENTAL, Record, Run
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.files import whole_file, whole_folder
 
@@ -25,7 +25,8 @@ class Store:
         own = self.folder / run.key
         if own.exists() or not self.any_code:
             return own
-        return max(self.folder.glob(f"{run.name}-*"), key=lambda path: path.stat().st_mtime, default=own)
+        others = [path for path in self.folder.glob(f"{run.model}-*") if _made_for(path, run)]
+        return max(others, key=lambda path: path.stat().st_mtime, default=own)
 
     def result(self, run: Run) -> dict[str, Any] | None:
         path = self.place(run) / "run.json"
@@ -80,3 +81,22 @@ class Store:
             yield
         except (ValueError, KeyError, TypeError, FileNotFoundError):
             raise InputError(f"{self.place(run)} is damaged. Delete it, and it will be run again.") from None
+
+
+def _made_for(folder: Path, run: Run) -> bool:
+    """Whether another version was asked for this run. Its defaults may differ, so only given settings are compared."""
+    if folder.name.startswith(f"{run.name}-"):
+        return True
+    with suppress(ValueError, KeyError, TypeError, FileNotFoundError):
+        stored = json.loads((folder / "run.json").read_bytes())
+        then, now = stored["identity"], run.identity
+        same_input = (then["trial"], then["data"]) == (now["trial"], now["data"]) and {*then["files"]} <= {
+            *now["files"]
+        }
+        asked = _given(stored["result"]["settings"]) == _given(json.loads(json.dumps(run.settings, default=str)))
+        return same_input and asked and not folder.name.endswith(CODE)
+    return False
+
+
+def _given(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key not in INCIDENTAL}

@@ -74,7 +74,7 @@ class Batch:
 
 def model_inputs(config: Settings) -> tuple[str, ...]:
     """The fields that a model reads besides RecBole's usual ones."""
-    return contract_of(config.model_class).inputs or ()
+    return (*(contract_of(config.model_class).inputs or ()), *(["request_time"] if config.freshness else []))
 
 
 def _tensor(values: np.ndarray) -> torch.Tensor:

@@ -15,6 +15,7 @@ from recbole_newsfb.data.times import duration
 from recbole_newsfb.errors import InputError
 
 CONTEXT_VALUES = 63  # the commonest values of a context field; the rest count as unknown
+MOST_VALID_CASES = 20_000  # enough to choose an epoch by
 
 
 class Fold:
@@ -33,18 +34,23 @@ class Fold:
             raise InputError("The publisher's split has one fold. Remove fold and folds.")
         self.period = published or period_of(protocol, session_times)
         begin, cut, end = self.period
-        out = self._out_times(clicks)
-        inside = (session_times >= begin) & (session_times < end)
-        clicks = clicks[np.repeat(inside, lengths)]
         # For each click, the time that places its session in training, validation or the test.
-        placed = np.repeat(session_times[inside], lengths[inside])
+        placed = np.repeat(session_times, lengths)
+        inside = (placed >= begin) & (placed < end)
+        clicked = clicks.item[inside]
+        if protocol.false_gap and protocol.false_gap_in == "training":
+            kept = ~(self._foretelling(clicks, cut) & (placed < cut) & (clicks.time < cut))
+            clicks, placed, inside = clicks[kept], placed[kept], inside[kept]
+        out = self._out_times(clicks)
+        clicks, placed = clicks[inside], placed[inside]
         if protocol.drop_unseen:
             seen = np.bincount(clicks.item[placed < cut], minlength=len(out)) > 0
             clicks, placed = clicks[seen[clicks.item]], placed[seen[clicks.item]]
+            clicked = clicks.item
         if not (clicks.time < cut).any():
             raise empty_split("training", self.period, log.clicks.time)
 
-        rows = self._candidates(clicks, out)
+        rows = self._candidates(clicked, int(clicks.time.max()), out)
         self.item_of = np.zeros(len(out), np.int32)  # a row of the log's articles -> its item here, or 0
         self.item_of[rows] = np.arange(len(rows))
         self.catalogue = Catalogue.of(log, rows, out, cut, protocol.time_zone)
@@ -75,12 +81,12 @@ class Fold:
         if protocol.train_fraction < 1:
             self._kept_from = int(np.quantile(trained, 1 - protocol.train_fraction, method="higher"))
         self._held_out |= example_times < self._kept_from
-        self.valid_cut = int(np.quantile(trained, 1 - protocol.train_fraction * protocol.valid_share, method="lower"))
-        if protocol.valid_share == 0:
-            self.valid_cut = cut
+        self.valid_cut = self._valid_cut(trained)
         valid = (case_times >= self.valid_cut) & (case_times < cut) & (cases.answered < cut)
         valid &= cases.answered >= self.valid_cut  # or it would be a training example too
-        self.valid_cases, self.test_cases = self._sample(cases[valid]), self._sample(cases[case_times >= cut])
+        most = protocol.sample_cases or (MOST_VALID_CASES if protocol.valid_share is None else None)
+        self.valid_cases = _sample(cases[valid], most)
+        self.test_cases = _sample(cases[case_times >= cut], protocol.sample_cases)
         sizes = {
             "training": len(self.examples_between(-NEVER, self.valid_cut)),
             "validation": len(self.valid_cases) or protocol.valid_share == 0,
@@ -89,6 +95,17 @@ class Fold:
         for part, size in sizes.items():
             if not size:
                 raise empty_split(part, self.period, self.log.clicks.time)
+
+    def _valid_cut(self, trained: np.ndarray) -> int:
+        """By default validation is as long as the test, and so as stale and as cold, but leaves half the examples."""
+        share = self.protocol.valid_share
+        if share == 0:
+            return self.period.cut
+        start = int(np.quantile(trained, 1 - self.protocol.train_fraction * (share or 0.5), method="lower"))
+        if share:
+            return start
+        # A gap in the log before the cut must not leave validation empty.
+        return max(start, min(self.period.cut, int(trained.max()) + 1) - self.period.test_length)
 
     def examples_between(self, start: int, stop: int) -> Requests:
         """The training examples whose targets were clicked from `start` up to `stop`."""
@@ -139,8 +156,8 @@ class Fold:
         return Stream(clicks.time, clicks.item, *keys, clicks.context, clicks.dwell, *skipped)
 
     def _filtered(self, clicks: Clicks) -> Clicks:
-        if self.protocol.false_gap:
-            clicks = clicks[~self._foretelling(clicks, duration("false_gap", self.protocol.false_gap))]
+        if self.protocol.false_gap and self.protocol.false_gap_in == "all":
+            clicks = clicks[~self._foretelling(clicks, clicks.time)]
         if self.protocol.drop_repeating:
             pairs = np.sort(clicks.session.astype(np.int64) << 32 | clicks.item)
             clicks = clicks[~np.isin(clicks.session, pairs[1:][np.diff(pairs) == 0] >> 32)]
@@ -149,10 +166,11 @@ class Fold:
             clicks = clicks[np.bincount(clicks.session)[clicks.session] > 1]
         return clicks
 
-    def _foretelling(self, clicks: Clicks, false_gap: int) -> np.ndarray:
-        """Back-dated clicks that are stamped before anything shows that their article was out."""
+    def _foretelling(self, clicks: Clicks, times: np.ndarray | int) -> np.ndarray:
+        """Back-dated clicks on articles that nothing shows to have been available by the given times."""
+        false_gap = duration("false_gap", self.protocol.false_gap)
         doubtful = (np.diff(clicks.time, prepend=0) == false_gap) & (np.diff(clicks.session, prepend=-1) == 0)
-        return doubtful & (clicks.time < self._out_times(clicks[~doubtful])[clicks.item])
+        return doubtful & (times < self._out_times(clicks[~doubtful])[clicks.item])
 
     def _out_times(self, clicks: Clicks) -> np.ndarray:
         """When each article could first be recommended: once published, or else just after its first click."""
@@ -162,12 +180,12 @@ class Fold:
             np.minimum.at(out, impressions.shown.values, np.repeat(impressions.visits.time, impressions.shown.lengths))
         return out
 
-    def _candidates(self, clicks: Clicks, out: np.ndarray) -> np.ndarray:
+    def _candidates(self, clicked: np.ndarray, last_click: int, out: np.ndarray) -> np.ndarray:
         """The rows of the log's articles that make up the catalogue, in the order they came out."""
         begin, _, end = self.period
-        chosen = np.bincount(clicks.item, minlength=len(out)) > 0
+        chosen = np.bincount(clicked, minlength=len(out)) > 0
         if self.protocol.candidates == "out" or self.by_impression:
-            chosen |= out <= max(end, clicks.time.max())
+            chosen |= out <= max(end, last_click)
         elif self.protocol.candidates == "clicked_or_new":
             chosen |= (out >= begin) & (out < end)
         rows = np.flatnonzero(chosen)
@@ -184,12 +202,13 @@ class Fold:
             self.context_values[name] = ["", *vocabulary.raw(common)]
         return tables
 
-    def _sample(self, cases: Requests) -> Requests:
-        """Cases in time order; all of them, unless a sample is asked for."""
-        rows = np.arange(len(cases))
-        if self.protocol.sample_cases:
-            rows = np.sort(np.random.default_rng(0).permutation(rows)[: self.protocol.sample_cases])
-        return cases[rows[np.argsort(cases.time[rows], kind="stable")]]
+
+def _sample(cases: Requests, most: int | None) -> Requests:
+    """Cases in time order: all of them, or a fixed random sample."""
+    rows = np.arange(len(cases))
+    if most:
+        rows = np.sort(np.random.default_rng(0).permutation(rows)[:most])
+    return cases[rows[np.argsort(cases.time[rows], kind="stable")]]
 
 
 def session_spans(clicks: Clicks) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,9 @@ from recbole.utils import InputType
 
 from recbole_newsfb.data.columns import Ragged, Requests
 from recbole_newsfb.data.dataset import NewsDataset
+from recbole_newsfb.data.recency import draw_chances, draw_epoch
 from recbole_newsfb.data.sampler import NewsSampler
+from recbole_newsfb.data.times import duration
 
 
 class NewsLoader:
@@ -21,8 +23,10 @@ class NewsLoader:
         self.config, self.shuffle = config, shuffle
         self.dataset = self._dataset = dataset
         self.size = len(dataset)
+        self.chances: np.ndarray | None = None  # of each example in a draw; None takes each once
         self.transform = construct_transform(config)
         self.random = np.random.default_rng(config["seed"])
+        self.generator = torch.Generator().manual_seed(config["seed"] + config["process"])
         self._sampler = NewsSampler(
             dataset, config["negatives"], config["negative_window"], config["seed"] + config["process"]
         )
@@ -37,7 +41,10 @@ class NewsLoader:
 
     def __iter__(self) -> Iterator[Interaction]:
         size, rank, ranks = self.size, self.config["process"], self.config["processes"]
-        order = self.random.permutation(size) if self.shuffle else np.arange(size)
+        if self.chances is not None:
+            order = draw_epoch(self.chances, self.random)
+        else:
+            order = self.random.permutation(size) if self.shuffle else np.arange(size)
         # Batches of nearly equal size: a last one of a single row would break batch normalisation.
         for rows in np.array_split(order, len(self)) if size else []:
             yield self.collate_fn(rows[min(rank, len(rows) - 1) :: ranks])
@@ -48,6 +55,7 @@ class NewsLoader:
         last_out = dataset.catalogue.out_by(requests.time)
         batch = dataset.with_targets(requests)
         batch["last_out"], batch["example"] = torch.from_numpy(last_out), torch.from_numpy(rows)
+        batch["last_known"] = torch.from_numpy(dataset.catalogue.out_by(requests.time - self.staleness(len(rows))))
         if config["negative_count"]:
             batch["negative_items"] = self.draw(requests, last_out, config["negative_count"])
         if getattr(config.model_class, "learns_reading_time", False):
@@ -62,6 +70,15 @@ class NewsLoader:
             else:
                 batch[config["NEG_PREFIX"] + dataset.iid_field] = drawn
         return dataset.join(batch)
+
+    def staleness(self, size: int) -> np.ndarray:
+        """For freshness: random times since the model last trained, like those that it will meet in the test."""
+        config = self.config
+        if config["track"] == "live" and config["update_period"]:
+            longest = duration("update_period", config["update_period"])
+        else:  # half, since articles that are hidden for longer have too few examples left to train their ids
+            longest = self.dataset.fold.period.test_length // 2
+        return (torch.rand(size, generator=self.generator).double() * longest).long().numpy()
 
     def reading_times(self, requests: Requests) -> torch.Tensor:
         """[requests] seconds spent on each target; -1 is unknown, or not over by the end of the training data."""
@@ -97,4 +114,9 @@ class UserLoader(NewsLoader):
 
 
 def training_loader(config: Any, dataset: NewsDataset) -> NewsLoader:
-    return (UserLoader if config["batches"] == "users" else NewsLoader)(config, dataset, config["shuffle"])
+    if config["batches"] == "users":
+        return UserLoader(config, dataset, config["shuffle"])
+    loader = NewsLoader(config, dataset, config["shuffle"])
+    if config["shuffle"]:
+        loader.chances = draw_chances(dataset.requests, dataset.fold.period.test_length, config["recent_share"])
+    return loader

@@ -16,6 +16,10 @@ class Period(NamedTuple):
     cut: int
     end: int
 
+    @property
+    def test_length(self) -> int:
+        return max(1, self.end - self.cut)
+
 
 def period_of(protocol: Protocol, session_times: np.ndarray) -> Period:
     """The fold's period, for sessions at the given times.

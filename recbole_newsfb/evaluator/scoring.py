@@ -29,7 +29,7 @@ class Scorer:
         self.size, self.contract = dataset.item_num, contract_of(model)
         self.transform = construct_transform(dataset.config)
         self.factorised = factorise(model) if dataset.config.fast_path else None
-        self.vectors = self.factorised.vectors()[: self.size] if self.factorised else None
+        self.vectors = self.factorised.ranking_vectors()[: self.size] if self.factorised else None
         self.sorts = type(model).full_sort_predict is not AbstractRecommender.full_sort_predict
         self.rows = max(LEAST_ROWS, (GPU_SCORES if self.device.type == "cuda" else CPU_SCORES) // self.size)
 
@@ -44,9 +44,10 @@ class Scorer:
         for start, low, high in zip(starts.tolist(), bounds, bounds[1:], strict=False):
             some = slice(start, start + self.rows)
             if self.vectors is not None and queries is not None:
-                scores = product(queries[some], self.vectors.T)
+                items, requests = torch.arange(self.size, device=self.device), take(batch, some)
+                scores = self._with_freshness(product(queries[some], self.vectors.T), items, requests)
                 if self.contract.withhold:
-                    self.contract.withhold(scores, torch.arange(self.size, device=self.device), take(batch, some))
+                    self.contract.withhold(scores, items, requests)
             else:
                 scores = self._everything(take(batch, some))
             if high - low == len(scores):
@@ -59,9 +60,10 @@ class Scorer:
         """[B, C] scores of the given items. Those of item 0, the padding, mean nothing."""
         items = items.to(self.device)
         if self.vectors is not None and self.factorised:
-            queries = self._queries(self._prepared(batch))
-            parts = zip(queries.split(LEAST_ROWS), items.split(LEAST_ROWS), strict=True)
-            return torch.cat([(self.vectors[some] * query[:, None]).sum(dim=-1) for query, some in parts])
+            batch = self._prepared(batch)
+            parts = zip(self._queries(batch).split(LEAST_ROWS), items.split(LEAST_ROWS), strict=True)
+            scores = torch.cat([(self.vectors[some] * query[:, None]).sum(dim=-1) for query, some in parts])
+            return self._with_freshness(scores, items, batch)
         if self.contract.score_items:
             return self.contract.score_items(self._prepared(batch), items)
         scores = torch.zeros(items.shape, device=self.device)
@@ -72,6 +74,10 @@ class Scorer:
             rows, places = items.nonzero(as_tuple=True)
             scores[rows, places] = self._pairs(self._prepared(batch), rows, items[rows, places])
         return scores
+
+    def _with_freshness(self, scores: Tensor, items: Tensor, batch: Interaction) -> Tensor:
+        freshness = self.contract.freshness
+        return scores.add_(freshness(items, batch, self.contract.counters)) if freshness else scores
 
     def _queries(self, batch: Interaction) -> Tensor:
         assert self.factorised

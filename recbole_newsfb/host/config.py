@@ -89,6 +89,9 @@ class NewsConfig(Settings, Config):
                 self._add_defaults("model", {"train_neg_sample_args": dict(ONE_NEGATIVE)})
             self._add_defaults("model", needs.needs_of(model_class).settings)
         track = str(given.get("track", self.internal_config_dict["track"])).lower()
+        if protocol in PROTOCOLS:
+            self._add_defaults("track", self._defaults_of_the_track(track, blocks))
+        of_model |= of_model.pop("sources", {}).get(datasets.source_of(self.folder), {})
         of_model |= of_model.pop("protocols", {}).get(protocol, {})
         of_model |= of_model.pop("tracks", {}).get(track, {})
         self._add_defaults("model", of_model)
@@ -99,6 +102,14 @@ class NewsConfig(Settings, Config):
         self.internal_config_dict |= values
         self.origins |= dict.fromkeys(values, origin)
 
+    def _defaults_of_the_track(self, track: str, blocks: dict[str, dict[str, Any]]) -> dict[str, Any]:
+        defaults, gap = self.internal_config_dict, blocks["news"].get("false_gap")
+        if track == "live":  # the model is never stale by a whole test period, so a few hours resemble the test
+            return {"valid_share": 0.1} if defaults["valid_share"] is None else {}
+        # A paper's cases stay as they are, but a frozen model must not learn what back-dated clicks foretell.
+        leaks = gap and "paper" in blocks and not (defaults["false_gap"] or "false_gap" in self.external_config_dict)
+        return {"false_gap": gap, "false_gap_in": "training"} if leaks else {}
+
     def _defaults_of_the_loss(self) -> dict[str, Any]:
         given, defaults = self.external_config_dict, self.internal_config_dict
         loss = given.get("loss_type", defaults.get("loss_type"))
@@ -106,6 +117,8 @@ class NewsConfig(Settings, Config):
         # RecBole gives every model negatives by default, and then refuses them if its loss is a softmax.
         if loss == "CE" and getattr(self.model_class, "input_type", None) != InputType.PAIRWISE:
             values["train_neg_sample_args"] = None
+        if given.get("freshness") and loss in (None, "CE"):  # its term is computed for each pair in the softmax
+            values |= {"softmax": "sampled", "softmax_samples": 128}
         if loss in ("NCE", "BCE"):  # a click against its own negatives
             values |= {"negative_count": defaults.get("negative_count") or 4, "softmax": "full"}
         if not isinstance(negatives := given.get("train_neg_sample_args") or {}, dict):

@@ -36,6 +36,11 @@ def is_converted(folder: Path) -> bool:
     return (folder / "manifest.json").exists()
 
 
+def source_of(folder: Path) -> str | None:
+    """The converter that wrote a dataset, such as globo."""
+    return read_manifest(folder)["source"] if is_converted(folder) else None
+
+
 def own_settings(folder: Path) -> dict[str, Any]:
     """The YAML that `convert` wrote beside the data."""
     return read_settings(folder / f"{folder.name}.yaml") if is_converted(folder) else {}

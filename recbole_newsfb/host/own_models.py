@@ -27,6 +27,8 @@ def load_model(path: Path, name: str) -> type:
     """The class of that name in a file. RecBole's `get_model` finds it from now on."""
     spec = spec_from_file_location(LOADED + path.stem, path)
     assert spec and spec.loader
+    if (folder := str(path.parent.resolve())) not in sys.path:  # so that it can import the files beside it
+        sys.path.append(folder)
     sys.modules[spec.name] = module = module_from_spec(spec)
     spec.loader.exec_module(module)
     if not hasattr(module, name):

@@ -40,6 +40,8 @@ class Contract(NamedTuple):
     """(batch, [B, C] items) -> [B, C] scores. Impressions and allow lists then need no scores of other articles."""
     withhold: Callable[[Tensor, Tensor, Any], Tensor] | None = None
     """(scores, items, batch) lowers, in place, scores that an inner product cannot rule out."""
+    freshness: Any = None
+    """Its `Freshness`, whose term the fast path adds to its inner products."""
     gives_probabilities: bool = False
     """Its scores are click probabilities, as all context-aware models' are. Log loss takes others as logits."""
     groups_rows: bool = False
@@ -52,8 +54,6 @@ class Contract(NamedTuple):
     """(loader) -> the loader to train on. Called before each epoch, for a model that prepares its own examples."""
     stages: tuple[str, ...] = ()
     """Its stages of training, in order. Each begins with its `enter(stage)`. All but the last are pretraining."""
-    catches_up_on_all: bool = False
-    """Catching up goes over the whole training period again, since the last hours alone would bias it."""
     built_from_clicks: bool = False
     """Its constructor indexes the training clicks, as all general models' do, so each live update builds it anew."""
 

@@ -7,6 +7,7 @@ from recbole.data.interaction import Interaction
 from torch import Tensor
 
 from recbole_newsfb.data.batch import distinct_rows, take
+from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.model.news_recommender import NextClickRecommender
 from recbole_newsfb.model.recipes import RECIPES, Recipe
 
@@ -26,11 +27,20 @@ class Factorised:
     def __init__(self, model: Any, recipe: Recipe) -> None:
         self.model, self.recipe = model, recipe
         self.ours = isinstance(model, NextClickRecommender) and model.hides_later
+        self.freshness = contract_of(model).freshness
         self.repeatable = False  # whether training has shown that equal rows give equal queries
 
     def vectors(self, items: Tensor | None = None) -> Tensor:
         """[items, D], by default for the whole catalogue."""
         return self.recipe.vectors(self.model, items)
+
+    def ranking_vectors(self) -> Tensor:
+        """[N, D] as ranking takes them: with freshness, those of new articles are without their ids."""
+        vectors = self.vectors()
+        if not self.freshness:
+            return vectors
+        content = self.model.without_ids(vectors, torch.arange(len(vectors), device=vectors.device))
+        return torch.where(self.freshness.known[:, None], vectors, 0.0 if content is None else content)
 
     def extra_loss(self, query: Tensor, batch: Interaction) -> Any:
         return self.recipe.extra_loss(self.model, query, batch)
@@ -82,7 +92,7 @@ class Factorised:
 def recipe_of(kind: type) -> Recipe | None:
     """None for a model whose scores or loss are not of that form, or may not be: a user's subclass, say."""
     if issubclass(kind, NextClickRecommender):
-        plain = ("calculate_loss", "full_sort_predict")
+        plain = ("calculate_loss", "full_sort_predict", "logits")
         return OURS if all(getattr(kind, name) is getattr(NextClickRecommender, name) for name in plain) else None
     return RECIPES.get(kind.__name__) if kind.__module__.startswith(("recbole.", "recbole_newsfb.")) else None
 

@@ -112,8 +112,12 @@ class ArticleEncoder(nn.Module):
         present = torch.zeros_like(self.titled).index_fill_(0, items.flatten(), True)  # quicker than unique
         return self._encode(present.nonzero().squeeze(1)), (present.cumsum(0) - 1)[items]
 
+    def ids(self, items: Tensor) -> Tensor:
+        """[..., size] the part of the vectors that the ids give."""
+        return self.item_embedding(items) * self.needs_id[items, None]
+
     def _encode(self, items: Tensor) -> Tensor:
-        vectors = self.item_embedding(items) * self.needs_id[items, None]
+        vectors = self.ids(items)
         titled = self.titled[items]
         if self.from_content is not None:
             vectors = vectors + self.from_content(self.content(items)) * ~titled[:, None]

@@ -23,10 +23,12 @@ class NextClickRecommender(SequentialRecommender):
     inputs: tuple[str, ...] = ()  # the fields that it reads besides the ids
     groups_rows = False  # whether `encode` spares the padding itself, and so wants whole batches
     hides_later = True  # whether the softmax leaves out the articles that were not yet out
+    freshness: Any
+    counters: Any = None
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
-        self.loss_type = config["loss_type"]
+        self.loss_type, self.freshness = config["loss_type"], None
 
     def encode(self, interaction: Any) -> Tensor:
         """[B, D] queries."""
@@ -42,7 +44,28 @@ class NextClickRecommender(SequentialRecommender):
 
     def withhold(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
         """Lower, in place, the [B, C] scores of those items that the model would never recommend."""
-        return scores
+        return self.freshness.withhold(scores, items, interaction) if self.freshness else scores
+
+    def has_content(self, items: Tensor) -> Tensor:
+        """For freshness: whether the model knows these items by their content, and so can read them while new."""
+        return torch.zeros_like(items, dtype=torch.bool)
+
+    def without_ids(self, vectors: Tensor, items: Tensor) -> Tensor | None:
+        """For freshness: what remains of these items' vectors while they are new. None is nothing."""
+        return None
+
+    def logits(self, query: Tensor, items: Tensor, interaction: Any) -> Tensor:
+        """[B, C] scores of [C] items that all requests share, or of [B, C] items."""
+
+        def inner(vectors: Tensor) -> Tensor:
+            return F.linear(query, vectors) if items.dim() == 1 else (query[:, None] * vectors).sum(dim=-1)
+
+        vectors = self.item_vectors(items)
+        if not self.freshness:
+            return inner(vectors)
+        new, content = self.freshness.is_new(items, interaction), self.without_ids(vectors, items)
+        scores = torch.where(new, 0.0 if content is None else inner(content), inner(vectors))
+        return scores + self.freshness(items, interaction, self.counters)
 
     def all_item_vectors(self) -> Tensor:
         return self.item_vectors(torch.arange(self.n_items, device=self.device))
@@ -51,7 +74,7 @@ class NextClickRecommender(SequentialRecommender):
         query, target = self.encode(interaction), interaction[self.POS_ITEM_ID]
         if self.loss_type in ("NCE", "BCE"):
             return self.negatives_loss(query, interaction) + self.extra_loss(query, interaction)
-        logits = query @ self.all_item_vectors().T
+        logits = self.logits(query, torch.arange(self.n_items, device=query.device), interaction)
         if self.hides_later and "last_out" in interaction:  # a reader cannot have passed over what was not yet out
             later = torch.arange(self.n_items, device=logits.device) > interaction["last_out"][:, None]
             logits = logits.masked_fill(later.scatter(1, target[:, None], False), -torch.inf)
@@ -60,19 +83,18 @@ class NextClickRecommender(SequentialRecommender):
     def negatives_loss(self, query: Tensor, interaction: Any) -> Tensor:
         """A click against its own negatives only: by a softmax (NCE), or by binary cross-entropy (BCE)."""
         items = torch.cat([interaction[self.POS_ITEM_ID][:, None], interaction["negative_items"]], dim=1)
-        logits, real = (self.item_vectors(items) * query[:, None]).sum(dim=-1), items > 0
+        logits, real = self.logits(query, items, interaction), items > 0
         if self.loss_type == "NCE":
             return -logits.masked_fill(~real, -torch.inf).log_softmax(dim=1)[:, 0].mean()
         return F.softplus(torch.cat([-logits[:, :1], logits[:, 1:]], dim=1))[real].mean()
 
     def predict(self, interaction: Any) -> Tensor:
         items = interaction[self.ITEM_ID][:, None]
-        scores = (self.encode(interaction)[:, None] * self.item_vectors(items)).sum(dim=-1)
-        return self.withhold(scores, items, interaction).squeeze(1)
+        return self.withhold(self.logits(self.encode(interaction), items, interaction), items, interaction).squeeze(1)
 
     def full_sort_predict(self, interaction: Any) -> Tensor:
-        scores = self.encode(interaction) @ self.all_item_vectors().T
-        return self.withhold(scores, torch.arange(self.n_items, device=scores.device), interaction)
+        items = torch.arange(self.n_items, device=self.device)
+        return self.withhold(self.logits(self.encode(interaction), items, interaction), items, interaction)
 
 
 class ArticleContent(nn.Module):
@@ -85,7 +107,7 @@ class ArticleContent(nn.Module):
         vectors = article_feature(dataset, "content")
         self.register_buffer("vectors", vectors, persistent=False)
         self.tables = nn.ModuleDict()
-        for name in ("category", "subcategory", "length_class"):
+        for name in ("category", "subcategory", "length_class") if size else ():
             if (values := article_feature(dataset, name)) is not None:
                 self.register_buffer(name, values, persistent=False)
                 self.tables[name] = nn.Embedding(dataset.num(name), size, padding_idx=0)

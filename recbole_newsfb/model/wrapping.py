@@ -4,11 +4,11 @@ from typing import Any
 
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.model.base import contract_of
-from recbole_newsfb.model.preferring import TailPreferring
+from recbole_newsfb.model.wrappers import TailPreferring, WithFreshness
 from recbole_newsfb.settings import Settings
 
 # By the key that switches each on, innermost first. One is built from (config, dataset, base), and keeps `base`.
-WRAPPERS: dict[str, type] = {"tail_preference": TailPreferring}
+WRAPPERS: dict[str, type] = {wrapper.key: wrapper for wrapper in (TailPreferring, WithFreshness)}
 
 
 def build_model(config: Settings, dataset: Any, kind: type | None = None) -> Any:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from recbole_newsfb.settings.fields import INHERITED, Section, Setting
+from recbole_newsfb.settings.split import check_time_zone
 
 
 class RecBoleKeys(Section):
@@ -12,8 +13,8 @@ class RecBoleKeys(Section):
     reproducibility = Setting[bool](INHERITED)
     show_progress = Setting[bool](INHERITED)
     shuffle = Setting[bool](INHERITED)
-    learning_rate = Setting[float](INHERITED, least=0.0)
-    train_batch_size = Setting[int](INHERITED, least=1)
+    learning_rate = Setting(0.003, least=0.0)
+    train_batch_size = Setting(512, least=1)
     eval_batch_size = Setting[int](INHERITED, least=1)
     train_neg_sample_args = Setting[dict[str, Any]](INHERITED)
     metric_decimal_place = Setting[int](INHERITED)
@@ -36,6 +37,8 @@ class ModelKeys(Section):
     dropout_prob = Setting[float](INHERITED, least=0.0, most=1)
     id_dropout_prob = Setting[float](INHERITED, least=0.0, most=1)
     click_memory = Setting[int](INHERITED, least=1, most=2**28)
+    # TCAR
+    publish_time_zone = Setting[str | None](INHERITED, check=lambda key, zone: check_time_zone(key, zone or "UTC"))
     # CARTrend
     shortlist_size = Setting[int](INHERITED, least=1, most=10_000)
     rivals = Setting[int](INHERITED, least=1, most=1000)

@@ -13,7 +13,7 @@ RECBOLE = ("recbole",)
 NOT_NEXT_CLICK = ("recbole", "impression")
 
 
-def _time_zone(key: str, value: Any) -> None:
+def check_time_zone(key: str, value: Any) -> None:
     try:
         ZoneInfo(value)
     except (KeyError, ValueError, TypeError):
@@ -37,7 +37,7 @@ class SplitSettings(Section):
     fold = Setting(1, "Which fold. The last is the latest", least=1, unused_by=RECBOLE, everywhere=True)
     folds = Setting(1, "How many folds there are", least=1, unused_by=RECBOLE)
     time_zone = Setting(
-        "UTC", "For calendar features, and times without an offset", check=_time_zone, shown="The dataset's"
+        "UTC", "For calendar features, and times without an offset", check=check_time_zone, shown="The dataset's"
     )
     repeats = Setting(False, "Whether a session may read an article again", shown="The dataset's")
     test_start = Setting[Any](
@@ -53,12 +53,13 @@ class SplitSettings(Section):
         None, "The length of a fold's training", unused_by=RECBOLE, shown="Everything earlier"
     )
     fold_step = Setting[str | None](None, "From one cut to the next", unused_by=RECBOLE, shown="`test_period`")
-    valid_share = Setting(
-        0.1,
+    valid_share = Setting[float | None](
+        None,
         "The latest share of training examples that validates. 0 turns early stopping off",
         least=0.0,
         most=0.9,
         unused_by=RECBOLE,
+        shown="As long as the test, up to a half; 0.1 on the live track",
     )
     cases = Setting(
         "all",
@@ -85,7 +86,14 @@ class SplitSettings(Section):
         "A click exactly this long after the one before may be back-dated, "
         "and is dropped unless its article is known to be available",
         unused_by=NOT_NEXT_CLICK,
-        shown="`30s` on Globo under `news`",
+        shown="`30s` on Globo under `news` and on the frozen track",
+    )
+    false_gap_in = Setting(
+        "all",
+        "Whether such clicks are dropped everywhere, or from training alone, which keeps the cases and candidates",
+        choices=("all", "training"),
+        unused_by=NOT_NEXT_CLICK,
+        shown="`all`; `training` on Globo under `paper`",
     )
     train_fraction = Setting(
         1.0,

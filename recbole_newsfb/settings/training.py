@@ -8,10 +8,29 @@ class TrainingSettings(Section):
     """Training"""
 
     epochs = Setting(30, "The most passes over the training examples", least=0)
-    stopping_step = Setting(2, "Training stops after `stopping_step` + 1 epochs without a gain")
-    catch_up = Setting(True, "Learn the validation period before the test")
+    stopping_step = Setting[int | None](
+        None,
+        "Training stops after `stopping_step` + 1 epochs without a gain",
+        shown="0 from 100,000 training examples, else 2",
+    )
+    lr_schedule = Setting(
+        "falling",
+        "Whether the learning rate falls to 0 within each epoch",
+        choices=("falling", "constant"),
+        unused_by=RECBOLE,
+    )
+    recent_share = Setting[float | None](
+        None,
+        "The share of an epoch's draws that favour the latest examples. 0 takes each example once",
+        least=0.0,
+        most=1,
+        under={"impression": 0.0},
+        unused_by=RECBOLE,
+        shown="The catalogue's turnover; 0 under `impression`",
+    )
+    catch_up = Setting(True, "After early stopping, learn from all the training data, validation included")
     catch_up_epochs = Setting[int | None](
-        None, "Passes over the validation period", least=1, shown="As many as the best epoch, but at least 3"
+        None, "Passes in doing so", least=1, shown="The best epoch times validation's share, rounded up"
     )
     learner = Setting[str](
         INHERITED,
@@ -30,7 +49,7 @@ class TrainingSettings(Section):
         choices=("full", "sampled"),
         unused_by=RECBOLE,
         everywhere=True,
-        shown="`sampled` for our models, `full` for RecBole's",
+        shown="`sampled` for our models and with `freshness`, `full` for RecBole's",
     )
     softmax_samples = Setting(512, "Uniform draws that join the batch's targets", least=1)
     fast_path = Setting(True, "`False` calls the model's own loss and scoring")
@@ -47,6 +66,13 @@ class TrainingSettings(Section):
     update_period = Setting[str | None]("1h", "Time between updates of the weights on the live track. `~` is never")
     update_epochs = Setting(3, "Passes over the new clicks in each update", least=0)
     update_batch_size = Setting(256, "The size of an update's batches", least=1)
+    freshness = Setting[bool | None](
+        False,
+        "Adds [a term](models.md#freshness) for an article's age, and on the live track its recent clicks",
+        unused_by=RECBOLE,
+        shown="`False`; on for CARFeedback",
+    )
+    freshness_metadata = Setting(True, "Whether that term differs by category and length", unused_by=RECBOLE)
     tail_preference = Setting(
         False, "Adds TailNet's [mechanism](papers.md) to a model on the fast path", everywhere=True
     )

@@ -1,5 +1,6 @@
 """One pass over the training examples, on the fast path where the model can take it."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -48,11 +49,12 @@ class EpochTrainer(Trainer):
             train_data = self.model.training_loader(train_data)
         factorised = factorise(self.model)
         if loss_func is None and self.softmax and factorised:
-            loss_func = (SampledSoftmax if self.softmax == "sampled" else FullSoftmax)(factorised, train_data.dataset)
+            loss_func = (SampledSoftmax if self.softmax == "sampled" else FullSoftmax)(factorised, train_data)
         loss_func = loss_func or self.model.calculate_loss
         scaler = torch.GradScaler(enabled=self.enable_scaler)
         total: Tensor = torch.zeros((), device=self.device)
-        for batch in tqdm(train_data, f"Epoch {epoch_idx}", leave=False, disable=None if show_progress else True):
+        batches = tqdm(train_data, f"Epoch {epoch_idx}", leave=False, disable=None if show_progress else True)
+        for batch in self._with_falling_rate(batches) if self.config.lr_schedule == "falling" else batches:
             self.optimizer.zero_grad()
             with torch.autocast(self.device.type, enabled=self.enable_amp):
                 losses = loss_func(batch.to(self.device))
@@ -69,3 +71,15 @@ class EpochTrainer(Trainer):
         if total.isnan():
             raise InputError("The training loss became NaN. Lower learning_rate, or set clip_grad_norm.")
         return total.item()
+
+    def _with_falling_rate(self, batches: tqdm) -> Iterator[Any]:
+        """Every epoch ends with small steps, so its weights do not depend on its last few batches."""
+        rates = [(group, group["lr"]) for group in self.optimizer.param_groups]
+        try:
+            for step, batch in enumerate(batches):
+                for group, rate in rates:
+                    group["lr"] = rate * (1 - step / len(batches))
+                yield batch
+        finally:
+            for group, rate in rates:
+                group["lr"] = rate

@@ -1,6 +1,7 @@
 """Fitting and testing under a protocol: early stopping, catching up, and the replay of the live track."""
 
 import copy
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -14,20 +15,22 @@ from tqdm import tqdm
 
 from recbole_newsfb.data.columns import NEVER, Columns
 from recbole_newsfb.data.dataset import NewsDataset
-from recbole_newsfb.data.loader import training_loader
+from recbole_newsfb.data.loader import NewsLoader, training_loader
 from recbole_newsfb.data.times import duration
 from recbole_newsfb.evaluator.outcome import Outcome
 from recbole_newsfb.evaluator.ranking import Ranking, rank_cases
 from recbole_newsfb.model.wrapping import rebuild_model
 from recbole_newsfb.trainer import ranks
 
-LEAST_PASSES = 3  # one pass over a few hours is too few steps for a model to learn their articles
+LONG_EPOCH = 100_000  # examples; if so many bring no gain, that is no accident
 
 
 class ProtocolTrainer(Trainer):
     """Sits above a model's own trainer, if it has one. `outcome` holds the latest evaluation, case by case."""
 
     outcome: Outcome
+    chosen_epoch: int | None = None  # counted from 1
+    still_improving = False
     config: Any
     optimizer: torch.optim.Optimizer
 
@@ -58,6 +61,8 @@ class ProtocolTrainer(Trainer):
         if not self.config.under_protocol:
             return super().fit(train_data, valid_data, verbose, saved, show_progress, callback_fn)
         saved = saved and self.config["process"] == 0
+        if self.config.stopping_step is None:
+            self.stopping_step = 0 if train_data.size >= LONG_EPOCH else 2
         if self.start_epoch == 0:
             self._pretrain(train_data, show_progress)
         result = super().fit(train_data, valid_data, verbose, saved, show_progress, callback_fn)
@@ -65,6 +70,10 @@ class ProtocolTrainer(Trainer):
         if self.best:
             _, epochs, state = self.best
             self._restore(state)
+        self.chosen_epoch = epochs if self.learns else None
+        self.still_improving = self.best is not None and 1 < epochs == self.epochs
+        if self.still_improving:
+            self.logger.warning(f"Validation was still improving at epoch {epochs}, the last. Raise epochs.")
         config = copy.copy(self.config)
         if self.config["catch_up"]:
             self._catch_up(train_data.dataset, epochs, show_progress)
@@ -130,13 +139,13 @@ class ProtocolTrainer(Trainer):
             self.model.enter(following)
 
     def _catch_up(self, trained: NewsDataset, epochs: int, show_progress: bool) -> None:
-        """Learn the validation period too, in as many passes as the rest got, and at least LEAST_PASSES."""
+        """Go on with all the training data, for as many examples as validation's would have had by the best epoch."""
         cut = trained.fold.period.cut
         if trained.known_until < cut:
-            self._rebuild(trained.training(-NEVER, cut))
-            start = -NEVER if getattr(self.model, "catches_up_on_all", False) else trained.known_until
-            epochs = self.config["catch_up_epochs"] or max(epochs, LEAST_PASSES) * (epochs > 0)
-            self._learn(trained.training(start, cut), epochs, self.config["train_batch_size"], show_progress)
+            everything = trained.training(-NEVER, cut)
+            self._rebuild(everything)
+            passes = self.config.catch_up_epochs or math.ceil(epochs * (1 - len(trained) / len(everything)))
+            self._learn(training_loader(self.config, everything), passes, show_progress)
 
     def _rebuild(self, dataset: NewsDataset) -> None:
         """Bring up to date whatever the model built from its dataset, keeping its weights and the optimizer's."""
@@ -147,13 +156,17 @@ class ProtocolTrainer(Trainer):
             setattr(fresh.get_submodule(owner), attribute, weight)
         self.model.__dict__.update(vars(fresh))
 
-    def _learn(self, examples: NewsDataset, epochs: int, batch_size: int, show_progress: bool = False) -> None:
-        if self.learns and len(examples) > 1:
-            loader = training_loader(self.config, examples)
-            loader.step = max(2, loader.step * batch_size // self.config["train_batch_size"])
-            with torch.enable_grad():
-                for _ in range(epochs):
-                    self._train_epoch(loader, self.epochs_done, show_progress=show_progress)
+    def _learn(self, loader: NewsLoader, epochs: int, show_progress: bool = False) -> None:
+        with torch.enable_grad():
+            for _ in range(epochs if self.learns and len(loader.dataset) > 1 else 0):
+                self._train_epoch(loader, self.epochs_done, show_progress=show_progress)
+
+    def _update(self, examples: NewsDataset) -> None:
+        """Learn the clicks since the last update of the live track."""
+        config = self.config
+        loader = training_loader(config.changed(recent_share=0), examples)
+        loader.step = max(2, loader.step * config.update_batch_size // config.train_batch_size)
+        self._learn(loader, config.update_epochs)
 
     def _replay(self, dataset: NewsDataset, progress: tqdm) -> Iterator[Ranking]:
         """Rank the cases in time order, letting the model know what its track allows."""
@@ -172,7 +185,7 @@ class ProtocolTrainer(Trainer):
                 now = start + turn * period
                 if getattr(self.model, "built_from_clicks", config["MODEL_TYPE"] == ModelType.GENERAL):
                     self._rebuild(dataset.training(-NEVER, now))
-                self._learn(dataset.training(learned, now), config["update_epochs"], config["update_batch_size"])
+                self._update(dataset.training(learned, now))
                 learned = now
                 yield from rank_cases(self.model, dataset, mine[turns[mine] == turn], progress)
 

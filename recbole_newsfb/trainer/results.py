@@ -77,6 +77,8 @@ class RecordingTrainer(Trainer):
             **{key: config[key] for key in ("model", "dataset", "protocol", "track", "fold", "seed")},
             "test": {name: float(value) for name, value in metrics.items()},
             "valid": {name: float(value) for name, value in (self.best_valid_result or {}).items()},
+            "epoch": getattr(self, "chosen_epoch", None),
+            "still_improving": getattr(self, "still_improving", False),
             "learned": contract_of(self.model).learned_values(),
             "softmax": self.softmax,
             "seconds": self.seconds,
@@ -130,6 +132,9 @@ def summary(result: dict[str, Any]) -> str:
     for name, part in result.get("slices", {}).items():
         if name in ("cold", "warm") and part["cases"]:
             lines.append(f"  {name} targets ({part['cases']:,}): {formatted(part)}")
+    if result["epoch"] is not None:
+        remark = ", the last, with validation still improving" if result["still_improving"] else ""
+        lines.append(f"  epoch {result['epoch']}{remark}")
     if result["learned"]:
         lines.append(f"  learned: {formatted(result['learned'])}")
     return "\n".join(lines)

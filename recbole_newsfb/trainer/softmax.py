@@ -1,13 +1,15 @@
 """Cross-entropy over a catalogue, whole or sampled, without ever holding a batch's logits."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from recbole.data.interaction import Interaction
 from torch import Tensor
+from torch.nn import functional as F
 
-from recbole_newsfb.data.dataset import NewsDataset
+from recbole_newsfb.data.loader import NewsLoader
+from recbole_newsfb.limits import check_memory
 from recbole_newsfb.model.factorised import Factorised
 from recbole_newsfb.model.kernels import QuickKernels, product
 
@@ -15,6 +17,7 @@ CPU_LOGITS = 1 << 21  # at once: few enough to stay in cache
 GPU_LOGITS = 1 << 28
 LEAST_ROWS = 128
 SORTED_ROWS = 256  # at once, where rows see different columns
+PAIR_BYTES = 64  # what freshness holds for each logit until the backward pass
 COLUMNS = 128  # chunks are a multiple of this wide, as oneDNN compiles a kernel for each new shape
 
 
@@ -68,37 +71,61 @@ class ChunkedCrossEntropy(torch.autograd.Function):
         return query_grads * scale, vector_grads.T.contiguous() * scale, None, None, None
 
 
+class SoftmaxColumns(NamedTuple):
+    """The articles of a batch's softmax."""
+
+    items: Tensor | None  # in rising order; None is the whole catalogue
+    targets: Tensor  # [B] each target's column
+    bias: Tensor | None  # added to the logits of all but the target
+    visible: Tensor | None  # [B] how many of the first columns each row sees; None is all
+
+
 class FullSoftmax:
     """The model's own loss."""
 
-    def __init__(self, model: Factorised, dataset: NewsDataset) -> None:
-        self.model, self.target = model, dataset.iid_field
+    def __init__(self, model: Factorised, loader: NewsLoader) -> None:
+        self.model, self.target = model, loader.dataset.iid_field
 
     def __call__(self, batch: Interaction) -> Tensor:
         with QuickKernels():
             queries = self.model.encode(batch)
             return self.cross_entropy(queries, batch) + self.model.extra_loss(queries, batch)
 
+    def columns(self, batch: Interaction) -> SoftmaxColumns:
+        return SoftmaxColumns(None, batch[self.target], None, batch["last_out"] + 1 if self.model.ours else None)
+
     def cross_entropy(self, queries: Tensor, batch: Interaction) -> Tensor:
-        visible = batch["last_out"] + 1 if self.model.ours else None
-        return ChunkedCrossEntropy.apply(queries, self.model.vectors(), batch[self.target], None, visible)
+        items, targets, bias, visible = self.columns(batch)
+        if not self.model.freshness:
+            return ChunkedCrossEntropy.apply(queries, self.model.vectors(items), targets, bias, visible)
+        # Freshness is no inner product, so these logits are held whole.
+        if items is None:
+            items = torch.arange(int(torch.maximum(batch["last_out"], targets).max()) + 1, device=targets.device)
+            check_memory(
+                PAIR_BYTES * len(items) * len(targets), "Freshness in a full softmax", "Use --softmax=sampled."
+            )
+        hidden = torch.arange(len(items), device=targets.device) >= visible[:, None]  # type: ignore[index]
+        offsets = torch.where(hidden, -torch.inf, 0.0 if bias is None else bias).scatter_(1, targets[:, None], 0.0)
+        return F.cross_entropy(self.model.model.logits(queries, items, batch) + offsets, targets)
 
 
 class SampledSoftmax(FullSoftmax):
-    """An estimate of the softmax over the articles that were out at each request.
+    """An estimate of the softmax over the articles that were available at each request.
 
-    All rows share their negatives: the batch's targets, and uniform draws from the articles out by the end of
+    All rows share their negatives: the batch's targets, and uniform draws from the articles available by the end of
     training. Each counts 1 / (its chance of being among them) times, which leaves the sum unbiased.
     """
 
-    def __init__(self, model: Factorised, dataset: NewsDataset) -> None:
-        super().__init__(model, dataset)
-        self.draws = dataset.config["softmax_samples"]
+    def __init__(self, model: Factorised, loader: NewsLoader) -> None:
+        super().__init__(model, loader)
+        dataset = loader.dataset
+        self.draws = dataset.config.softmax_samples
         self.last_out = max(1, int(dataset.catalogue.out_by(dataset.requests.time.max())))
-        shares = np.bincount(dataset.requests.target, minlength=dataset.item_num) / len(dataset)
-        self.log_unclicked = torch.tensor(np.log1p(-shares.clip(max=1 - 1e-9)), device=dataset.config["device"])
+        shares = np.bincount(dataset.requests.target, loader.chances, dataset.item_num)
+        shares = (shares / shares.sum()).clip(max=1 - 1e-9)
+        self.log_unclicked = torch.tensor(np.log1p(-shares), device=dataset.config.device)
 
-    def cross_entropy(self, queries: Tensor, batch: Interaction) -> Tensor:
+    def columns(self, batch: Interaction) -> SoftmaxColumns:
         targets = batch[self.target]
         drawn = torch.randint(1, self.last_out + 1, (self.draws,), device=targets.device)
         items, places = torch.cat([targets, drawn]).unique(return_inverse=True)
@@ -106,4 +133,4 @@ class SampledSoftmax(FullSoftmax):
         log_absent = (len(targets) - 1) * self.log_unclicked[items] + log_undrawn
         bias = -(-log_absent.expm1()).log().float()
         visible = torch.searchsorted(items, batch["last_out"], right=True)
-        return ChunkedCrossEntropy.apply(queries, self.model.vectors(items), places[: len(targets)], bias, visible)
+        return SoftmaxColumns(items, places[: len(targets)], bias, visible)

@@ -124,7 +124,7 @@ MODELS = ("CARFeedback", "CAR", "TempRec", "NRMS", "DUMN", "TailNet")
 
 
 def shared_layers() -> list[Path]:
-    return sorted((PACKAGE / "model").glob("news_*.py"))
+    return [*sorted((PACKAGE / "model").glob("news_*.py")), PACKAGE / "model/freshness.py"]
 
 
 def _marked(docstring: str | None) -> str:

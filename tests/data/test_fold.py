@@ -135,3 +135,16 @@ def test_a_back_dated_click_is_dropped_until_its_article_is_known_to_be_out():
     _, train, _, test = prepared("Pop", write_log("stamped", clicks), **settings)
     assert names(train.dataset, train.dataset.known_clicks().item) == ["a", "b", "a", "b"]
     assert names(test.dataset, test.dataset.requests.target) == ["a", "new"]
+
+
+def test_a_papers_frozen_cases_stay_while_training_loses_the_clicks_that_foretell():
+    clicks = [(1, "a", 0), (1, "b", 50), (1, "new", 80), (2, "a", 100), (2, "b", 130), (3, "a", 200), (3, "gone", 230)]
+    clicks += [(4, "b", DAY), (4, "new", DAY + 30)]
+    name = write_log("stamped", clicks)
+    settings = {"test_start": "1970-01-02", "valid_share": 0, "topk": 1, "protocol": "paper"}
+    settings["protocols"] = {"news": {"false_gap": "30s"}}
+    for track, trained in [("frozen", "a b a b a"), ("live", "a b new a b a gone")]:
+        _, train, _, test = prepared("Pop", name, **settings, track=track)
+        assert names(train.dataset, train.dataset.known_clicks().item) == trained.split()
+        assert names(test.dataset, test.dataset.requests.target) == ["new"]
+        assert test.dataset.item_num - 1 == 4

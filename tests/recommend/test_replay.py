@@ -95,6 +95,8 @@ def test_our_models_on_the_live_track_through_a_restart(exported, name):
         ("CARFeedback", {"candidates": "clicked", "repeats": True}),
         ("CARFeedback", {"history": "reader"}),
         ("GRU4Rec", {}),
+        ("GRU4Rec", {"freshness": True}),
+        ("DUMN", {"freshness": True}),
         ("BERT4Rec", {"MAX_ITEM_LIST_LENGTH": 5, "n_layers": 1}),
         ("FPMC", {"user": "reader"}),
         ("FPMC", {}),
@@ -103,6 +105,10 @@ def test_our_models_on_the_live_track_through_a_restart(exported, name):
 )
 def test_the_frozen_track(exported, name, settings):
     assert np.mean(list(replay(*exported(name, **settings), cases=10, restart=True))) > 0.1
+
+
+def test_freshness_on_one_of_recboles_models_follows_the_clicks(exported):
+    assert np.mean(list(replay(*exported("GRU4Rec", track="live", freshness=True), restart=True))) > 0.9
 
 
 def test_many_cases_of_cartrend(exported):

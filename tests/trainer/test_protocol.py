@@ -38,10 +38,51 @@ def test_live_updates_help_and_are_undone(small):
     assert updated["hit@5"] > 1.3 * run("GRU4Rec", "small", settings | {"update_period": None}).result["test"]["hit@5"]
 
 
-@pytest.mark.parametrize(("settings", "passes"), [({}, 3), ({"catch_up_epochs": 1}, 1), ({"epochs": 0}, 0)])
-def test_catching_up_makes_three_passes_after_one_epoch(settings, passes, small):
-    trainer, train, valid, _ = prepared("GRU4Rec", **small | settings | {"train_batch_size": 100_000})
-    steps = []
-    trainer.optimizer.register_step_post_hook(lambda *_: steps.append(1))
+@pytest.mark.parametrize(
+    ("settings", "passes"),
+    [({}, 1), ({"epochs": 5, "valid_share": 0.5}, 3), ({"catch_up_epochs": 2}, 2), ({"epochs": 0}, 0)],
+)
+def test_catching_up_goes_over_all_the_data(settings, passes, small):
+    # With a rate of 0 every epoch ties, and the last is chosen.
+    trainer, train, valid, _ = prepared("GRU4Rec", **small | settings | {"learning_rate": 0.0})
+    sizes, train_epoch = [], trainer._train_epoch
+    trainer._train_epoch = lambda loader, *rest, **named: (
+        sizes.append(loader.size) or train_epoch(loader, *rest, **named)
+    )
     trainer.fit(train, valid, verbose=False, saved=False)
-    assert len(steps) == trainer.epochs + passes
+    fold = train.dataset.fold
+    everything = int((fold.examples.answered < fold.period.cut).sum())
+    assert sizes == [train.size] * trainer.epochs + [everything] * passes
+
+
+@pytest.mark.parametrize(("schedule", "shares"), [("falling", [1, 0.75, 0.5, 0.25]), ("constant", [1] * 4)])
+def test_the_rate_falls_within_each_epoch(schedule, shares, small):
+    trainer, train, _, _ = prepared("GRU4Rec", **small | {"epochs": 2, "valid_share": 0, "lr_schedule": schedule})
+    train.step, rates = -(-train.size // 4), []
+    trainer.optimizer.register_step_pre_hook(lambda optimizer, *_: rates.append(optimizer.param_groups[0]["lr"]))
+    trainer.fit(train, None, verbose=False, saved=False)
+    assert rates == pytest.approx([trainer.learning_rate * share for share in shares] * 2)
+
+
+@pytest.mark.parametrize(("scores", "epoch", "improving"), [([1, 2, 3], 3, True), ([1, 3, 2], 2, False)])
+def test_the_result_names_its_epoch_and_says_if_it_was_still_improving(
+    scores, epoch, improving, small, monkeypatch, caplog
+):
+    trainer, train, valid, test = prepared("GRU4Rec", **small | {"epochs": 3})
+    planned = iter(scores)
+    monkeypatch.setattr("recbole.trainer.trainer.calculate_valid_score", lambda *_: next(planned))
+    trainer.fit(train, valid, verbose=False, saved=False)
+    trainer.evaluate(test)
+    assert (trainer.result["epoch"], trainer.result["still_improving"]) == (epoch, improving)
+    assert ("still improving" in caplog.text) == improving
+
+
+def test_frozen_validation_is_as_long_as_the_test_but_leaves_half_the_examples(small):
+    def validation(**settings):
+        _, train, valid, _ = prepared("Pop", **small | settings)
+        fold = train.dataset.fold
+        return (fold.period.cut - fold.valid_cut) / 3_600_000, len(valid.dataset) / (train.size + len(valid.dataset))
+
+    assert validation(test_period="1d")[0] == pytest.approx(24, abs=1)
+    assert validation(test_period="2d", train_period="3d")[1] == pytest.approx(0.5, abs=0.02)
+    assert validation(test_period="1d", track="live")[1] == pytest.approx(0.1, abs=0.01)

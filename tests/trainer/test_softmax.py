@@ -38,7 +38,9 @@ def test_the_sampled_sum_is_unbiased_over_the_articles_out(small):
     torch.manual_seed(0)
     vectors = torch.randn(dataset.item_num, 1) / 2
     vectors[0] = -100  # the padding is never drawn
-    model = SimpleNamespace(ours=True, vectors=lambda items=slice(None): vectors[items])
+    model = SimpleNamespace(
+        ours=True, freshness=None, vectors=lambda items: vectors if items is None else vectors[items]
+    )
     targets = torch.tensor(dataset.requests.target).long()
     last_out = torch.tensor(dataset.catalogue.out_by(dataset.requests.time))
     row = int(last_out.argsort()[len(last_out) // 2])
@@ -49,8 +51,8 @@ def test_the_sampled_sum_is_unbiased_over_the_articles_out(small):
         batch = {dataset.iid_field: targets[rows], "last_out": last_out[rows] * (torch.arange(len(rows)) == 0)}
         return float((loss.cross_entropy(torch.ones(len(rows), 1), batch) * len(rows)).exp())
 
-    sampled = SampledSoftmax(model, dataset)
-    sums = [first_sum(sampled, [row, *random.integers(len(targets), size=15)]) for _ in range(2000)]
+    sampled = SampledSoftmax(model, train)
+    sums = [first_sum(sampled, [row, *random.choice(len(targets), 15, p=train.chances)]) for _ in range(2000)]
     error = np.std(sums) / len(sums) ** 0.5
     assert error < 0.01 * np.mean(sums)
-    assert np.mean(sums) == pytest.approx(first_sum(FullSoftmax(model, dataset), [row]), abs=4 * error)
+    assert np.mean(sums) == pytest.approx(first_sum(FullSoftmax(model, train), [row]), abs=4 * error)

@@ -14,12 +14,14 @@ from recbole.utils import FeatureType
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..freshness import add_freshness
 from ..news_feedback import TrainingHistory
 from ..news_layers import ArticleEncoder, heads_problem, look_up
 from ..news_memory import Fusion, HistoryReader, Memory, purify
 from ..news_recommender import has_signal, report_missing
 
 HISTORIES = {"all": ("click", "unclick", "like", "dislike"), "implicit": ("click", "unclick"), "merged": ("merged",)}
+FEEDBACK_LISTS = ("unclick_list", "like_list", "dislike_list")
 OPPOSITE = {"click": "unclick", "unclick": "click", "like": "dislike", "dislike": "like"}
 LEAK = 0.1  # behind plain ReLUs, the best articles can switch every unit off and tie
 PAIRS_AT_ONCE = 1 << 13  # (request, candidate) pairs whose hidden layers stay in a CPU's cache
@@ -49,7 +51,8 @@ class DUMN(ContextRecommender):
     an item of that history, its negative one of the opposite history, and distance is 1 - cosine.
     """
 
-    inputs = ("unclick_list", "like_list", "dislike_list")
+    inputs: tuple[str, ...] = FEEDBACK_LISTS
+    own_switches = ("freshness",)
     user_tokens: Tensor
     mlp: Any
     fusions: Any
@@ -92,6 +95,17 @@ class DUMN(ContextRecommender):
         self.from_item = nn.Linear(size, widths[0], bias=False)
         self.mlp = nn.ModuleList(nn.Linear(*pair) for pair in zip(widths, widths[1:]))  # noqa: B905
         nn.init.constant_([self.from_request, *self.mlp][-1].bias, -math.log(config["negative_count"] or 1))
+        self.freshness: Any = None
+        self.counters: Any = None
+        if config["freshness"]:
+            add_freshness(self, config, dataset)
+            self.inputs = (*self.inputs, "request_time")
+
+    def candidate_vectors(self, items: Tensor, interaction: Any) -> Tensor:
+        """With freshness, a new article is without its id."""
+        if not self.freshness:
+            return self.articles(items)
+        return self.articles(items) - self.articles.ids(items) * self.freshness.is_new(items, interaction)[..., None]
 
     @staticmethod
     def settings_problem(config: Any) -> str | None:
@@ -105,7 +119,7 @@ class DUMN(ContextRecommender):
             lists = [history(interaction) for history in self.logged]
             lists += [torch.zeros_like(lists[0][:, :1])] * 2
         else:
-            lists = [interaction[name] for name in (self.ITEM_SEQ, *self.inputs)]
+            lists = [interaction[name] for name in (self.ITEM_SEQ, *FEEDBACK_LISTS)]
         if self.kinds != HISTORIES["merged"]:
             return lists[: len(self.kinds)]
         merged = torch.cat(lists, dim=1)
@@ -186,14 +200,16 @@ class DUMN(ContextRecommender):
         else:  # a click and its negatives share one reading of the histories
             items = torch.cat([items, interaction["negative_items"]], dim=1)
             labels = (torch.arange(items.shape[1], device=items.device) == 0).float().expand(items.shape)
-        candidates = self.articles(items)
+        candidates = self.candidate_vectors(items, interaction)
         requests, triplets = self.encode(interaction, candidates, write=True)
         logits, real = self.logits(requests, self.from_item(candidates)), items > 0
+        if self.freshness:
+            logits = logits + self.freshness(items, interaction, self.counters)
         return F.binary_cross_entropy_with_logits(logits[real], labels[real]) + self.triplet_weight * triplets
 
     def score_items(self, interaction: Any, items: Tensor) -> Tensor:
         """[B, C] click probabilities of [B, C] items, or of [1, C] items for every row."""
-        candidates = self.articles(items)
+        candidates = self.candidate_vectors(items, interaction)
         articles = self.from_item(candidates).expand(len(interaction), -1, -1)
         candidates = candidates.expand(len(interaction), -1, -1)
         requests = None if self.target_attention else self.encode(interaction, candidates)[0]
@@ -202,7 +218,13 @@ class DUMN(ContextRecommender):
             rows = slice(start, start + step)
             some = self.encode(interaction[rows], candidates[rows])[0] if requests is None else requests[rows]
             scores.append(self.logits(some, articles[rows]))
-        return torch.cat(scores).sigmoid()
+        logits = torch.cat(scores)
+        if self.freshness:
+            items = items[0] if len(items) == 1 else items
+            logits = self.freshness.withhold(
+                logits + self.freshness(items, interaction, self.counters), items, interaction
+            )
+        return logits.sigmoid()
 
     def predict(self, interaction: Any) -> Tensor:
         return self.score_items(interaction, interaction[self.ITEM_ID][:, None]).squeeze(1)

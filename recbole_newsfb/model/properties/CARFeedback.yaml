@@ -5,12 +5,14 @@ use_ids: True                   # (bool) Give each article an embedding of its o
 use_reading_time: True          # (bool) Positive feedback: how long each article was read.
 use_click_time: True            # (bool) Neutral feedback: the weekday and hour of each click.
 use_publish_time: True          # (bool) Neutral feedback: when each article was published.
-use_article_age: True           # (bool) With it, how old a candidate is at the request. Not in the paper.
+use_article_age: True           # (bool) With it, freshness is on wherever articles can be dated. Not in the paper.
+freshness: ~                    # (bool) True or False overrides that.
 use_negative_loss: True         # (bool) Negative feedback: push away the articles passed over.
 negative_weight: 0.01           # (float) The weight of the negative loss.
 negative_count: 20              # (int) Negatives for each example.
 negatives: skipped              # (str) Their source: skipped (else window), window or uniform.
+softmax_samples: 128            # (int) Few, as freshness is computed for each of them.
 output_layers: True             # (bool) Pass both summaries through a tanh layer.
 dropout_prob: 0.3               # (float) Dropout on the clicked articles' vectors.
-id_dropout_prob: 0.1            # (float) The chance that training hides an article's id, as if it were new.
-learning_rate: 0.002            # (float) The highest that the paper tried.
+id_dropout_prob: 0.0            # (float) The chance that training hides any article's id, however old.
+learning_rate: 0.004            # (float) It falls to 0 within each epoch.

@@ -1,7 +1,7 @@
 """CARFeedback
 
 Reference: Shansan Gong and Kenny Q. Zhu, "Positive, Negative and Neutral: Modeling Implicit Feedback in
-Session-based News Recommendation", SIGIR 2022. The authors call it TCAR.
+Session-based News Recommendation", SIGIR 2022.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..news_age import ArticleAge
+from ..freshness import add_freshness
 from ..news_recommender import (
     ArticleContent,
     NextClickRecommender,
@@ -25,38 +25,38 @@ from ..news_recommender import (
 # Row 0 is an unknown time. Then come 12 months, 31 days, 7 weekdays, 24 hours and 60 minutes.
 CALENDAR_OFFSETS = (0, 12, 43, 50, 74)
 CALENDAR_ROWS = 135
-LOWEST = -1e4
 READING_TIME_ROWS = 12  # unknown, then floor(log2(seconds)) from 0 to 10
 
 
 class CARFeedback(NextClickRecommender):
     """Content-aware attention over a session, with reading time, click and publish times, and skips.
 
-    Equation numbers are the paper's. It departs from the paper in these ways:
+    This is our best form of the paper's model, and TCAR is the authors'. Equation numbers are the paper's.
+    It departs from the paper in these ways:
 
+    - It has freshness: the candidate's age at the request counts. A new article is read without its id and its
+      publish calendar, whose rows for the day being tested are untrained.
     - The click loss is cross-entropy, and the two summaries pass through a tanh layer (`output_layers`),
       both as in the authors' code.
     - Positions are learned, and count back from the last click.
     - An unknown reading time or calendar field has a row of its own.
     - Content is the dataset's vectors, joined by learned ones for the category and the length.
-    - Articles that were not yet out take no part in the softmax.
-    - Publish time also gives the candidate's age at the request (`use_article_age`), and an article that is
-      not yet published ranks last. The paper's calendar rows are untrained for the day being tested.
+    - Articles that were not yet available take no part in the softmax.
     """
 
     inputs: tuple[str, ...] = ("reading_time_list", "click_calendar_list", "request_time")
+    own_switches = ("freshness",)
     publish_rows: Tensor
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
         size, time_size = config["embedding_size"], config["time_embedding_size"]
-        published: Any = article_feature(dataset, "publish_calendar")
+        published: Any = self.read_calendar(config, dataset)
         news = hasattr(dataset, "catalogue")
-        self.content = ArticleContent(dataset, config["content_embedding_size"])
+        self.content = self.read_content(config, dataset)
         self.use_reading_time = config["use_reading_time"] and has_signal(dataset, "dwell")
         self.use_click_time = config["use_click_time"] and news
         self.use_publish_time = config["use_publish_time"] and published is not None
-        self.use_article_age = self.use_publish_time and config["use_article_age"]
         self.negative_weight = config["negative_weight"] if config["use_negative_loss"] and news else 0
         report_missing(
             dataset,
@@ -91,11 +91,13 @@ class CARFeedback(NextClickRecommender):
             self.attend_publish = nn.Linear(5 * time_size + self.content.size, size)
             self.publish_score = nn.Linear(size, 1, bias=False)
             self.publish_output = self._output_layer(5 * time_size, config["output_layers"])
-        if self.use_article_age:
-            self.age = ArticleAge(dataset.catalogue.feature("published"), width)
         for module in self.modules():
             if isinstance(module, (nn.Embedding, nn.Linear)):
                 nn.init.normal_(module.weight, std=0.002 if isinstance(module, nn.Embedding) else 0.05)
+        datable = news and (published is not None or config["track"] == "live")
+        usual = datable and config["use_publish_time"] and config["use_article_age"]
+        if usual if config["freshness"] is None else config["freshness"]:
+            add_freshness(self, config, dataset)
 
     @staticmethod
     def _output_layer(size: int, wanted: bool) -> nn.Module:
@@ -109,18 +111,24 @@ class CARFeedback(NextClickRecommender):
         return torch.cat([ids, self.content(items)], dim=-1)
 
     def publish_time(self, items: Tensor) -> Tensor:
-        return self.calendar(self.publish_rows[items]).flatten(-2)
+        return self.calendar_vectors(self.publish_rows[items])
 
     def item_vectors(self, items: Tensor) -> Tensor:
-        parts = [self.article(items)] + ([self.publish_time(items)] if self.use_publish_time else [])
-        return torch.cat(parts + ([self.age.of_articles(items)] if self.use_article_age else []), dim=-1)
+        return torch.cat([self.article(items), *([self.publish_time(items)] if self.use_publish_time else [])], dim=-1)
+
+    def without_ids(self, vectors: Tensor, items: Tensor) -> Tensor:
+        columns = torch.arange(vectors.shape[-1], device=vectors.device)
+        dated = (columns >= self.width) & (
+            columns < self.width + 5 * self.calendar.embedding_dim * self.use_publish_time
+        )
+        return vectors * ((columns >= self.item_embedding.embedding_dim) & ~dated)
 
     def encode(self, interaction: Any) -> Tensor:
-        items = interaction[self.ITEM_SEQ]
-        real = items > 0
-        steps_back = interaction[self.ITEM_SEQ_LEN][:, None] - 1 - torch.arange(items.shape[1], device=items.device)
-        articles = self.article(items)
-        x = self.dropout(articles + F.pad(self.position_embedding(steps_back.clamp(min=0)), (0, self.content.size)))
+        items, lengths = interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN]
+        real, new = items > 0, self.freshness.is_new(items, interaction) if self.freshness else None
+        articles = self.clicked_articles(items, new)
+        positions = F.pad(self.position_embedding(self.positions(items, lengths)), (0, self.content.size))
+        x = self.dropout(articles + positions)
 
         hidden = self.attend_content(x)
         if self.use_reading_time:  # eqs. 7 and 15
@@ -129,34 +137,53 @@ class CARFeedback(NextClickRecommender):
             hidden = hidden + self.attend_reading_time(self.reading_time(rows * (seconds >= 0)))
         weights = masked_softmax(self.content_score(hidden.sigmoid()).squeeze(-1), real)  # eqs. 4 and 5
         if self.use_click_time:  # eqs. 8 to 10
-            clicked = self.calendar(calendar_rows(interaction["click_calendar_list"], CALENDAR_OFFSETS[2:4]))
-            weights = weights + masked_softmax((x * self.click_query(clicked.flatten(-2))).sum(dim=-1), real)
+            times = self.click_times(interaction["click_calendar_list"], lengths)
+            clicked = self.calendar_vectors(calendar_rows(times, CALENDAR_OFFSETS[2:4]))
+            weights = weights + masked_softmax((x * self.click_query(clicked)).sum(dim=-1), real)
         summary = self.content_output((weights[..., None] * x).sum(dim=1))  # eq. 11
         if not self.use_publish_time:
             return summary
 
-        published = self.publish_time(items)  # eqs. 12 to 14
+        published = self.publish_time(items if new is None else items * ~new)  # eqs. 12 to 14
         content = articles[..., self.item_embedding.embedding_dim :]
         hidden = self.attend_publish(torch.cat([published, content], dim=-1))
         weights = masked_softmax(self.publish_score(hidden.sigmoid()).squeeze(-1), real)
-        parts = [summary, self.publish_output((weights[..., None] * published).sum(dim=1))]
-        if self.use_article_age:
-            parts.append(self.age(summary, interaction["request_time"]))
-        return torch.cat(parts, dim=-1)
-
-    def withhold(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
-        if self.use_article_age:
-            scores.masked_fill_(self.age.unpublished(items, interaction["request_time"][:, None]), LOWEST)
-        return scores
+        return torch.cat([summary, self.publish_output((weights[..., None] * published).sum(dim=1))], dim=-1)
 
     def extra_loss(self, query: Tensor, interaction: Any) -> Tensor | float:
-        """Eq. 16: the session's summary should be unlike the articles that the reader passed over."""
+        """The session's summary should be unlike the articles that the reader passed over."""
         if not self.negative_weight or "negative_items" not in interaction:
             return 0.0
         negatives = interaction["negative_items"]
         distinct, places = negatives.unique(return_inverse=True)
-        scores = (F.embedding(places, self.article(distinct)) * query[:, None, : self.width]).sum(dim=-1)
-        return self.negative_weight * (F.softplus(scores - 1) * (negatives > 0)).sum(dim=1).mean()
+        losses = self.negative_loss(query[:, : self.width], self.article(distinct), places, negatives > 0)
+        return self.negative_weight * losses.mean()
+
+    # The steps in which the authors' code, and so TCAR, differs.
+
+    def read_content(self, config: Any, dataset: Any) -> ArticleContent:
+        return ArticleContent(dataset, config["content_embedding_size"])
+
+    def read_calendar(self, config: Any, dataset: Any) -> Tensor | None:
+        return article_feature(dataset, "publish_calendar")
+
+    def clicked_articles(self, items: Tensor, new: Tensor | None) -> Tensor:
+        articles = self.article(items)
+        return articles if new is None else torch.where(new[..., None], self.without_ids(articles, items), articles)
+
+    def positions(self, items: Tensor, lengths: Tensor) -> Tensor:
+        return (lengths[:, None] - 1 - torch.arange(items.shape[1], device=items.device)).clamp(min=0)
+
+    def click_times(self, fields: Tensor, lengths: Tensor) -> Tensor:
+        return fields
+
+    def calendar_vectors(self, rows: Tensor) -> Tensor:
+        return self.calendar(rows).flatten(-2)
+
+    def negative_loss(self, summary: Tensor, articles: Tensor, places: Tensor, real: Tensor) -> Tensor:
+        """[B] eq. 16, for negatives that are the rows `places` [B, G] of `articles`."""
+        scores = torch.bmm(F.embedding(places, articles), summary[..., None]).squeeze(-1)
+        return (F.softplus(scores - 1) * real).sum(dim=1)
 
 
 def calendar_rows(fields: Tensor, offsets: tuple[int, ...]) -> Tensor:

@@ -36,7 +36,6 @@ class CARTrend(SequentialRecommender):
 
     input_type = InputType.POINTWISE
     inputs = (*CARFeedback.inputs, "context", "reader_key")
-    catches_up_on_all = True  # training on the validation period alone would bias its weights towards those hours
     predict = CountingRecommender.predict
     steps: Tensor
 

@@ -45,6 +45,12 @@ class NRMS(NextClickRecommender):
     def item_vectors(self, items: Tensor) -> Tensor:
         return self.articles(items)
 
+    def has_content(self, items: Tensor) -> Tensor:
+        return ~self.articles.needs_id[items]
+
+    def without_ids(self, vectors: Tensor, items: Tensor) -> Tensor:
+        return vectors - self.articles.ids(items)
+
     def encode(self, interaction: Any) -> Tensor:
         vectors, places = self.articles.distinct(interaction[self.ITEM_SEQ])
         return self.reader(self.attention.project(vectors), places, interaction[self.ITEM_SEQ_LEN])

@@ -1,16 +1,46 @@
-"""A learned function of an article's age at the request, written as an inner product."""
-
-from __future__ import annotations
+"""Parts of earlier releases' models that no training builds today, kept so that their exports still open."""
 
 import math
+from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-HOUR = 3_600_000
+from recbole_newsfb.model.freshness import LOWEST
+from recbole_newsfb.model.sequential_recommender.carfeedback import CARFeedback
+from recbole_newsfb.units import HOUR
+
+ADDED_SETTINGS = {"freshness": False}  # what an export that lacks a key was trained with
 WAVES = 16
 SHORTEST, LONGEST = 12, 40_000  # periods in hours
 LATEST = 1 << 50  # milliseconds; an unknown time is later than this
+
+
+def as_exported(kind: type, weights: Iterable[str]) -> type:
+    """The class that fits an export's weights."""
+    if not any(name.endswith("age.of_session.weight") for name in weights):
+        return kind
+    bases = (WavesOfAge,) if kind is CARFeedback else (kind, WavesOfAge)
+    return type(kind.__name__, bases, {})
+
+
+class WavesOfAge(CARFeedback):
+    """The CARFeedback of version 0.1.0, whose term for age was part of the inner product."""
+
+    def __init__(self, config: Any, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        self.age = ArticleAge(dataset.catalogue.feature("published"), self.width)
+
+    def item_vectors(self, items: Tensor) -> Tensor:
+        return torch.cat([super().item_vectors(items), self.age.of_articles(items)], dim=-1)
+
+    def encode(self, interaction: Any) -> Tensor:
+        query = super().encode(interaction)
+        return torch.cat([query, self.age(query[:, : self.width], interaction["request_time"])], dim=-1)
+
+    def withhold(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
+        return scores.masked_fill_(self.age.unpublished(items, interaction["request_time"][:, None]), LOWEST)
 
 
 class ArticleAge(nn.Module):
@@ -36,7 +66,6 @@ class ArticleAge(nn.Module):
 
     def forward(self, summary: Tensor, request_time: Tensor) -> Tensor:
         """[B, 2 * WAVES] the part of the query that meets `of_articles`."""
-        # Scaled up, so that what holds for all sessions is learned before the ids have absorbed it.
         even, odd = (10 * self.usual + self.of_session(summary)).chunk(2, dim=1)
         cos, sin = _circle(request_time)
         return torch.cat([even * cos + odd * sin, even * sin - odd * cos], dim=1)
