@@ -118,7 +118,7 @@ def _report(folder: Path, manifest: dict[str, Any]) -> None:
     for fault in manifest.get("bad_lines", [])[:3]:
         print(f"Left out: {fault}.")
     if "times" in manifest:
-        print(f"Times: {TIME_REMARKS[manifest['times']]}.")
+        print(f"Note: {TIME_REMARKS[manifest['times']]}.")
     if "wrong_clock" in manifest["dropped"]:
         print("Some rows are stamped long before or after all others. If their times are true, add --trust-times.")
     if "partial_metadata" in manifest["dropped_other"]:

@@ -45,22 +45,28 @@ def separate(log: Log, owners: np.ndarray, owner_names: pa.Array) -> int:
 
 
 def _forget_catch_alls(log: Log, column: str) -> None:
-    """A placeholder that looks like an id shows itself by lasting long, and by its name or its many rows."""
+    """Each part of a split is judged alone, since its ids may start again."""
     if not (log.has(column) and log.has("time")):
         return
     ids, codes, times = log.coded(column), log.codes(column), log.clicks["time"].to_numpy()
-    suspect = np.array(pc.equal(ids.dictionary, "NA"))
-    counts = np.bincount(codes[codes != UNKNOWN], minlength=len(suspect))
+    # A session number that starts again for each reader is busy too, and is no placeholder.
+    counted = log.codes("reader_id") == UNKNOWN if column == "session_id" else np.ones(len(codes), bool)
+    found = np.concatenate(
+        [_catch_alls(ids.dictionary, codes[rows], times[rows], counted[rows], TOO_BUSY[column]) for rows in log.parts()]
+    )
+    if found.any():
+        log.notes.setdefault("placeholders", {})[column] = sorted(ids.filter(found).unique().to_pylist())
+        log.put(column, pa.DictionaryArray.from_arrays(blank(ids.indices, pa.array(found)), ids.dictionary))
+
+
+def _catch_alls(names: pa.Array, codes: np.ndarray, times: np.ndarray, counted: np.ndarray, factor: int) -> np.ndarray:
+    """Marks the rows of placeholders that look like ids. They last long, and are NA or have too many rows."""
+    suspect, known = np.array(pc.equal(names, "NA")), codes != UNKNOWN
+    counts = np.bincount(codes[known], minlength=len(names))
     if np.count_nonzero(counts) >= 20:
-        too_busy = np.partition(counts, -10)[-10] * TOO_BUSY[column]
-        if column == "session_id":  # a number that starts again for each reader is busy too, and is no placeholder
-            counts = np.bincount(codes[(codes != UNKNOWN) & (log.codes("reader_id") == UNKNOWN)], minlength=len(counts))
-        suspect |= counts > too_busy / np.where(pc.equal(ids.dictionary, "0"), 3, 1)
-    spans = {code: np.ptp(own) for code in np.flatnonzero(suspect) if len(own := times[codes == code])}
-    if found := [code for code, span in spans.items() if span > LONG]:
-        log.notes.setdefault("placeholders", {})[column] = sorted(ids.dictionary.take(found).to_pylist())
-        indices = blank(ids.indices, pa.array(np.isin(codes, found)))
-        log.put(column, pa.DictionaryArray.from_arrays(indices, ids.dictionary))
+        too_many = np.partition(counts, -10)[-10] * np.where(pc.equal(names, "0"), factor / 3, factor)
+        suspect |= np.bincount(codes[known & counted], minlength=len(names)) > too_many
+    return np.isin(codes, [c for c in np.flatnonzero(suspect & (counts > 0)) if np.ptp(times[codes == c]) > LONG])
 
 
 def _sessions_from_readers(log: Log, pause: int) -> None:

@@ -24,7 +24,7 @@ SIGNALS = (
 COUNTS = {"dropped": "dropped", "dropped_other": "also dropped", "repaired": "repaired"}
 # By the manifest's `times`, which a dataset with true times lacks.
 TIME_REMARKS = {
-    "row_order": "none were given, so the order of rows is the order of clicks",
+    "row_order": "no times were given, so the order of rows is the order of clicks",
     "shifted": "the parts of the split overlap, so later ones were moved on by whole weeks",
 }
 

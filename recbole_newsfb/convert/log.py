@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,12 @@ class Log:
         if not self.has(column):
             return np.full(len(self.clicks), UNKNOWN, np.int32)
         return self.coded(column).indices.fill_null(UNKNOWN).to_numpy()
+
+    def parts(self) -> list[slice]:
+        """The rows of each part of a split as given, which come in order; or else all rows."""
+        splits = self.clicks["split"].to_numpy() if self.has("split") else np.zeros(1)
+        starts = np.flatnonzero(np.diff(splits)) + 1
+        return [slice(start, stop) for start, stop in pairwise([0, *starts, len(self.clicks)])]
 
     def put(self, column: str, values: pa.Array | pa.ChunkedArray) -> None:
         self.clicks = pa.table(dict(zip(self.clicks.column_names, self.clicks.columns, strict=True)) | {column: values})

@@ -36,9 +36,6 @@ def log_of(rows: pa.Table, articles: pa.Table | None, options: Options) -> Log:
 
 
 def _drop_wrong_clocks(log: Log) -> None:
+    """Each part of a split is judged alone, since it may come long after the one before."""
     times = log.clicks["time"].to_numpy()
-    if log.has("split"):  # a part may well come long after the one before
-        parts = np.split(times, np.flatnonzero(np.diff(log.clicks["split"].to_numpy())) + 1)
-    else:
-        parts = [times]
-    log.drop(np.concatenate([strays(part) for part in parts]), "wrong_clock")
+    log.drop(np.concatenate([strays(times[rows]) for rows in log.parts()]), "wrong_clock")

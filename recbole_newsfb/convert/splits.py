@@ -1,5 +1,7 @@
 """A split as the user gave it, with or without times. Its parts end up apart, and one after another in time."""
 
+from itertools import pairwise
+
 import numpy as np
 import pyarrow as pa
 
@@ -18,10 +20,9 @@ def keep_apart(log: Log) -> None:
     """For rows with a column `split`, in the order of the parts."""
     if not log.has("session_id"):
         log.put("session_id", log.clicks["reader_id"])
-    split = log.clicks["split"].to_numpy()
-    log.repaired["session_id_shared_by_splits"] += separate(log, split, pa.array(SPLITS))
+    log.repaired["session_id_shared_by_splits"] += separate(log, log.clicks["split"].to_numpy(), pa.array(SPLITS))
     if log.has("time"):
-        _shift_overlaps(log, split)
+        _shift_overlaps(log)
     else:
         _stamp_in_order(log)
     if "times" in log.notes and log.articles is not None and "published" in log.articles.column_names:
@@ -40,14 +41,13 @@ def _stamp_in_order(log: Log) -> None:
     log.notes["times"], log.derive_dwell = "row_order", False
 
 
-def _shift_overlaps(log: Log, split: np.ndarray) -> None:
+def _shift_overlaps(log: Log) -> None:
     """A part that was not cut by time moves past the one before. Whole weeks keep its weekdays and hours."""
     times, week = log.clicks["time"].to_numpy().copy(), 7 * DAY
-    parts = [split == part for part in np.unique(split)]
-    for earlier, later in zip(parts, parts[1:], strict=False):
+    for earlier, later in pairwise(log.parts()):
         start = times[later].min()
         if (times[earlier] >= start).mean() > MOST_OVERLAP:
             times[later] += ((times[earlier].max() - start) // week + 1) * week
-            log.repaired["time_moved_past_the_split_before"] += int(later.sum())
+            log.repaired["time_moved_past_the_split_before"] += len(times[later])
             log.notes["times"] = "shifted"
     log.put("time", pa.array(times))

@@ -19,8 +19,8 @@ from recbole_newsfb.data.catalogue import TOKEN_FEATURES, Catalogue
 from recbole_newsfb.data.columns import NEVER, Ragged, Requests, Stream
 from recbole_newsfb.data.feedback import FEEDBACK_SIGNALS, feedback_fields
 from recbole_newsfb.data.fold import Fold, make_fold
+from recbole_newsfb.data.given import check_settings
 from recbole_newsfb.data.history import histories_of
-from recbole_newsfb.data.impressions import publisher_period
 from recbole_newsfb.data.log import load_log
 from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.data.timeline import keep_latest, latest
@@ -28,7 +28,6 @@ from recbole_newsfb.data.times import format_time
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.settings import Settings
-from recbole_newsfb.settings.split import SPLIT_TIMES
 
 ITEM_TOKENS = ("category", "subcategory", "length_class")
 
@@ -90,9 +89,8 @@ class NewsDataset(CatalogueDataset):
     def __init__(self, config: Settings) -> None:
         log = load_log(config.data_path, (config.USER_ID_FIELD, config.ITEM_ID_FIELD, config.TIME_FIELD))
         self.fold: Fold = make_fold(log, Protocol.of(config))
-        moved = [key for key in SPLIT_TIMES if config.external_config_dict.get(key)]
-        if moved and self.fold.by_impression and publisher_period(log):
-            raise InputError(f"{moved[0]} cannot move the publisher's split. Remove it, or convert one part alone.")
+        if self.fold.given:
+            check_settings(config, log, self.fold.given)
         self.signals = log.manifest.get("signals", {})
         if "like_list" in model_inputs(config):
             explicit = histories_of(self.fold).feedback

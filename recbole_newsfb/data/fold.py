@@ -7,12 +7,12 @@ import numpy as np
 
 from recbole_newsfb.data.catalogue import Catalogue
 from recbole_newsfb.data.columns import NEVER, Clicks, Ragged, Requests, Stream, key_of
-from recbole_newsfb.data.impressions import clicks_with_impressions, impression_requests, publisher_period
+from recbole_newsfb.data.given import given_split
+from recbole_newsfb.data.impressions import clicks_with_impressions, impression_requests
 from recbole_newsfb.data.log import Log
 from recbole_newsfb.data.period import empty_split, period_of
 from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.data.times import duration
-from recbole_newsfb.errors import InputError
 
 CONTEXT_VALUES = 63  # the commonest values of a context field; the rest count as unknown
 MOST_VALID_CASES = 20_000  # enough to choose an epoch by
@@ -29,10 +29,8 @@ class Fold:
             raise empty_split("training", period_of(protocol, log.clicks.time), log.clicks.time)
         starts, lengths = session_spans(clicks)
         session_times = clicks.time[starts if protocol.split_by == "start" else starts + lengths - 1]
-        published = self.by_impression and publisher_period(log)
-        if published and max(protocol.fold, protocol.folds) > 1:
-            raise InputError("The publisher's split has one fold. Remove fold and folds.")
-        self.period = published or period_of(protocol, session_times)
+        self.given = given_split(log, protocol)
+        self.period = self.given.period if self.given else period_of(protocol, session_times)
         begin, cut, end = self.period
         # For each click, the time that places its session in training, validation or the test.
         placed = np.repeat(session_times, lengths)
@@ -67,6 +65,9 @@ class Fold:
             if protocol.cases == "last":
                 cases = cases[np.append(cases.session[1:] != cases.session[:-1], True)[: len(cases)]]
             case_times = placed[cases.end]
+        if self.given:
+            self.examples, example_times = self.given.within_parts(self.examples, example_times)
+            cases, case_times = self.given.within_parts(cases, case_times)
         self._early_in_test = (placed >= cut) & (clicks.time < cut)  # only where a session's end places it
         self._split(example_times, cases, case_times)
 
@@ -84,7 +85,8 @@ class Fold:
         self.valid_cut = self._valid_cut(trained)
         valid = (case_times >= self.valid_cut) & (case_times < cut) & (cases.answered < cut)
         valid &= cases.answered >= self.valid_cut  # or it would be a training example too
-        most = protocol.sample_cases or (MOST_VALID_CASES if protocol.valid_share is None else None)
+        whole = protocol.valid_share is not None or (self.given and self.given.valid_cut)
+        most = protocol.sample_cases or (None if whole else MOST_VALID_CASES)
         self.valid_cases = _sample(cases[valid], most)
         self.test_cases = _sample(cases[case_times >= cut], protocol.sample_cases)
         sizes = {
@@ -101,6 +103,8 @@ class Fold:
         share = self.protocol.valid_share
         if share == 0:
             return self.period.cut
+        if self.given and self.given.valid_cut:
+            return self.given.valid_cut
         start = int(np.quantile(trained, 1 - self.protocol.train_fraction * (share or 0.5), method="lower"))
         if share:
             return start

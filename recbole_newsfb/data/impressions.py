@@ -4,11 +4,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow.compute as pc
 
 from recbole_newsfb.data.columns import Clicks, Requests
 from recbole_newsfb.data.log import Impressions, Log
-from recbole_newsfb.data.period import Period
 from recbole_newsfb.data.timeline import Timeline
 from recbole_newsfb.errors import InputError
 
@@ -31,21 +29,10 @@ def clicks_with_impressions(log: Log) -> Clicks:
     extra = Clicks(
         **vars(impressions.visits[lists[alone]]),
         item=impressions.shown.values[places[alone]],
-        dwell=np.full(alone.sum(), np.nan, np.float32),
+        dwell=impressions.dwell[lists[alone]],  # were it unknown only here, it would tell that no click follows
     )
     clicks = Clicks.joined([log.clicks, extra])
     return clicks[np.lexsort((clicks.time, clicks.session))]
-
-
-def publisher_period(log: Log) -> Period | None:
-    """The publisher's last split is the test, if there are several."""
-    impressions = logged_impressions(log)
-    times, splits = impressions.visits.time, impressions.publisher["split"]
-    for name in ("test", "valid"):
-        tested = pc.equal(splits.cast("string"), name).fill_null(False).to_numpy()
-        if tested.any() and not tested.all():
-            return Period(int(times.min()), int(times[tested].min()), int(times[tested].max()) + 1)
-    return None
 
 
 def impression_requests(fold: "Fold") -> tuple[Requests, Requests]:

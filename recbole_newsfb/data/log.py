@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from recbole_newsfb.convert.layout import read_manifest
+from recbole_newsfb.convert.layout import SPLITS, read_manifest
 from recbole_newsfb.convert.tokens import unescape
 from recbole_newsfb.data.columns import CONTEXT_FIELDS, NEVER, Clicks, ItemEvents, Ragged, Visits
 from recbole_newsfb.errors import InputError
@@ -22,6 +22,7 @@ from recbole_newsfb.limits import MAX_SESSION, check_memory, check_size
 DATA_SUFFIXES = {".inter", ".item", ".parquet", ".npy", ".json", ".user", ".kg", ".link"}
 FARTHEST = 5e10  # seconds from the origin, some 1,600 years; milliseconds since 1970 are far more
 TEXT_COLUMNS = ("category", "subcategory", "title")
+TRAIN, VALID, TEST = range(len(SPLITS))
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Impressions:
     shown: Ragged
     clicked: np.ndarray  # parallel to shown.values
     labelled: np.ndarray
+    dwell: np.ndarray  # seconds spent on the article clicked; NaN is unknown
     publisher: pa.Table  # impression_id, split and position, as the publisher gave them
 
 
@@ -64,7 +66,8 @@ class Log:
         listing = self._atomic("item", [item], TEXT_COLUMNS, ["published", "words"])
         if listing is not None and len(np.unique(items(listing[item]))) < len(listing):
             raise InputError(f"{self._path('item')} lists an article twice. Convert the dataset again.")
-        table = self._atomic("inter", [session, item], ["reader_id", *CONTEXT_FIELDS], ["dwell", "impression"], time)
+        ids = [session, item, "split"] if "splits" in self.manifest else [session, item]
+        table = self._atomic("inter", ids, ["reader_id", *CONTEXT_FIELDS], ["dwell", "impression"], time)
         if table is None or not len(table):
             raise InputError(f"{self._path('inter')} is missing or empty. Make it with `newsfb convert`.")
         self.contexts = {name: Vocabulary() for name in CONTEXT_FIELDS if name in table.column_names}
@@ -74,6 +77,10 @@ class Log:
             item=items(table[item]),
             dwell=self._floats(table, "dwell", np.nan).astype(np.float32),
         )
+        self.session_parts: np.ndarray | None = None  # of a split as given, by the session's number
+        if "split" in ids:
+            self.session_parts = np.zeros(len(self.sessions.tokens), np.int8)
+            self.session_parts[clicks.session] = parts_of(table["split"])
         del table
         pa.default_memory_pool().release_unused()
         blank = (clicks.time == NEVER) | (clicks.item == 0) | (clicks.session == 0)
@@ -112,7 +119,10 @@ class Log:
         clicked = np.zeros(len(shown.values), bool)
         clicked[np.repeat(labelled, lengths)] = pc.list_flatten(table["clicked"]).to_numpy()
         visits = Visits(**self._visits(table), impression=np.arange(len(table), dtype=np.int32))
-        return Impressions(visits, shown, clicked, labelled, table.select(["impression_id", "split", "position"]))
+        dwell = self._floats(table, "dwell", np.nan).astype(np.float32)
+        return Impressions(
+            visits, shown, clicked, labelled, dwell, table.select(["impression_id", "split", "position"])
+        )
 
     @cached_property
     def history(self) -> ItemEvents:
@@ -204,6 +214,11 @@ class Log:
             )
         except pa.ArrowInvalid as error:
             raise InputError(f"{path} is damaged ({str(error).splitlines()[0]}). Convert it again.") from None
+
+
+def parts_of(splits: pa.ChunkedArray) -> np.ndarray:
+    """TRAIN, VALID or TEST for each name of a split. A row without one trains."""
+    return pc.index_in(splits.cast(pa.string()), pa.array(SPLITS)).fill_null(TRAIN).to_numpy()
 
 
 def data_files(folder: Path) -> list[Path]:

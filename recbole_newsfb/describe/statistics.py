@@ -36,7 +36,7 @@ class DatasetStatistics:
     def __init__(self, folder: Path) -> None:
         self.name, self.manifest = folder.name, read_manifest(folder)
         self.log, self.settings = load_log(folder), own_settings(folder)
-        self.clicks = self.log.clicks
+        self.clicks, self._default_protocol = self.log.clicks, self.settings.get("protocol", "news")
 
     @cached_property
     def session_lengths(self) -> np.ndarray:
@@ -101,7 +101,7 @@ class DatasetStatistics:
     @cached_property
     def splits(self) -> list[Split]:
         """Each fold of the next-click protocols."""
-        names = [name for name in ("news", "paper") if name in protocols_of(self.settings)]
+        names = [name for name in (self._default_protocol, "paper") if name in protocols_of(self.settings)]
         protocols = [self._protocol(name) for name in names]
         return [self._split(p.replace(fold=fold)) for p in protocols for fold in range(1, p.folds + 1)]
 
@@ -110,7 +110,7 @@ class DatasetStatistics:
         """The mean Jaccard index of a click's sampled negatives and the articles really skipped."""
         if self.log.impressions is None or self.splits[0].problem:
             return None
-        fold = make_fold(self.log, self._protocol("news"))
+        fold = make_fold(self.log, self._protocol(self._default_protocol))
         listed = fold.examples[fold.examples.impression >= 0]
         listed = listed[fold.skipped.lengths[listed.impression] > 0]
         if not len(listed):

@@ -50,7 +50,7 @@ class FileSettings(Section):
         None,
         "Ranks within each impression",
         check=_writable,
-        unused_by=("news", "paper", "recbole"),
+        unused_by=("news", "paper", "given", "recbole"),
         everywhere=True,
         shown="`prediction.txt` if the test has no labels",
     )

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.settings.fields import Section, Setting
 
-PROTOCOLS = ("news", "paper", "impression")  # ours; the protocol `recbole` leaves the split to RecBole
+PROTOCOLS = ("news", "paper", "impression", "given")  # ours; the protocol `recbole` leaves the split to RecBole
 SPLIT_TIMES = ("test_start", "period_end", "test_period", "train_period", "fold_step")
 # Values for `unused_by`.
 RECBOLE = ("recbole",)
@@ -28,7 +28,7 @@ class SplitSettings(Section):
 
     Under our protocols, RecBole's `eval_args` and row filters are refused rather than ignored. So is any key
     that the protocol has no use for, such as `sample_cases` under `recbole`, `cases` under `impression`, or a date
-    where the publisher has made the split.
+    where the split came with the data.
     """
 
     protocol = Setting(
@@ -74,7 +74,10 @@ class SplitSettings(Section):
         unused_by=NOT_NEXT_CLICK,
     )
     split_by = Setting(
-        "start", "Which of its clicks places a session in a split", choices=("start", "end"), unused_by=RECBOLE
+        "start",
+        "Which of its clicks places a session in a split",
+        choices=("start", "end"),
+        unused_by=(*RECBOLE, "given"),
     )
     min_item_clicks = Setting(0, "A paper's filter: drop items with fewer clicks", least=0, unused_by=NOT_NEXT_CLICK)
     drop_unseen = Setting(

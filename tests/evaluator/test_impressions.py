@@ -142,7 +142,7 @@ def test_ebnerd_is_tested_on_the_publishers_split_and_trained_against_skips():
     labels = list(map(np.isin, logged["article_ids_inview"], logged["article_ids_clicked"]))
     expected = by_minds_definitions([1 / np.array(own) for own in ranks.values()], labels)
     assert list(trainer.result["test"].values())[:4] == pytest.approx(expected, abs=1e-3)
-    with pytest.raises(InputError, match="test_period cannot move the publisher's split"):
+    with pytest.raises(InputError, match="test_period cannot move the split that came with the data"):
         prepared("NRMS", trainer.config["dataset"], **QUICK, test_period="2h")
 
 
