@@ -5,6 +5,8 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+import yaml
+
 from recbole_newsfb.errors import InputError, suggest
 from recbole_newsfb.settings import FIELDS, Derived, ModelKeys
 from recbole_newsfb.settings.reading import read_settings
@@ -63,4 +65,5 @@ def _model_files() -> list[Path]:
 
 
 def _keys_in(files: Iterable[Path]) -> frozenset[str]:
-    return frozenset(key for path in files for key in read_settings(path))
+    quick = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # there are over a hundred files
+    return frozenset(key for path in files for key in yaml.load(path.read_bytes(), quick) or ())
