@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from recbole_newsfb.convert.frames import from_frames
-    from recbole_newsfb.model.wrapping import build_model
+    from recbole_newsfb.fastpath.wrapping import build_model
     from recbole_newsfb.recommend.recommender import Recommender
 
 __all__ = ["Recommender", "build_model", "from_frames", "register"]
 __version__ = "0.1.0"
-_HOMES = {"Recommender": "recommend.recommender", "from_frames": "convert.frames", "build_model": "model.wrapping"}
+_HOMES = {"Recommender": "recommend.recommender", "from_frames": "convert.frames", "build_model": "fastpath.wrapping"}
 
 
 def register() -> None:

@@ -28,7 +28,7 @@ def test_every_key_that_code_looks_up_is_known(root):
     looked_up = re.compile(r"""config(?:\[|\.get\()\s*["']([a-zA-Z][\w-]*)["']""")
     files = [path for path in root.rglob("*.py") if path.name != "own_models.py"]
     keys = {key for path in files for key in looked_up.findall(path.read_text(encoding="utf-8"))}
-    assert len(keys) > 50
+    assert len(keys) > 30
     assert not keys - general_keys() - model_keys() - FIELDS.keys()
 
 

@@ -8,7 +8,7 @@ import sys
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import torch
@@ -19,6 +19,9 @@ from recbole_newsfb.data.log import folder_digest
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.files import digest
 from recbole_newsfb.host import run as host
+
+if TYPE_CHECKING:
+    from recbole_newsfb.host.config import NewsConfig
 
 # Where things are kept, what is printed and which processor works do not make a run another.
 INCIDENTAL = {"data_path", "model_dir", "checkpoint_dir", "show_progress", "state", "log_tensorboard", "protocols"}
@@ -44,7 +47,7 @@ class Run:
     dataset: str
     settings: dict[str, Any]
     trial: bool = False  # a trial is scored on validation data, and never sees the test
-    config: Any = field(init=False, repr=False)
+    config: "NewsConfig" = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         forget_edited()
@@ -81,7 +84,7 @@ class Run:
         trainer = host.run(self.model, self.dataset, settings)
         if not getattr(trainer, "result", {}).get("test"):
             raise InputError("The test set has no labels to score. Choose another dataset or protocol.")
-        device = self.config["device"]
+        device = self.config.device
         hardware = f"{platform.system()} {platform.machine()}, {torch.get_num_threads()} of {os.cpu_count()} threads"
         hardware += f", {torch.cuda.get_device_name(device)}" if device.type == "cuda" else ", no GPU"
         result = trainer.result | {"settings": self.settings, "hardware": hardware, "data_hash": self.identity["data"]}

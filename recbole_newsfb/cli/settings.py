@@ -4,7 +4,7 @@ Takes the flags of run_recbole, as in:
   newsfb settings --model=CARTrend --dataset=demo --track=live
 
 Each value comes from one of these, of which a later beats an earlier:
-  RecBole, newsfb, dataset, protocol, model, loss, given (your files and flags).
+  RecBole, newsfb, dataset, protocol, track, model, loss, given (your files and flags).
 """
 
 import argparse

@@ -14,7 +14,14 @@ IMPRESSIONS = "impressions.parquet"
 HISTORY = "history.parquet"
 FEEDBACK = "feedback.parquet"
 
-CONTEXT = ("device", "region", "referrer", "os", "country", "environment")
+CONTEXT = (
+    "device",
+    "region",
+    "referrer",
+    "os",
+    "environment",
+    "country",
+)  # models get the first five that a dataset has
 SPLITS = ("train", "valid", "test")
 SIGNALS = (
     *("dwell", "impressions", "published", "category", "title"),

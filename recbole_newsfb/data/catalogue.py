@@ -10,7 +10,7 @@ import torch
 
 from recbole_newsfb.data import text
 from recbole_newsfb.data.columns import NEVER
-from recbole_newsfb.data.log import Log
+from recbole_newsfb.data.log import ClickLog
 from recbole_newsfb.data.times import calendar
 from recbole_newsfb.errors import InputError, suggest
 
@@ -23,17 +23,17 @@ FEATURES = (*TOKEN_FEATURES, "content", "words", "published", "publish_calendar"
 class Catalogue:
     """Row i is item i, and row 0 pads."""
 
-    table: pd.DataFrame  # id, published, out, words, category, subcategory, title
+    table: pd.DataFrame  # id, published, out (when it became available), words, category, subcategory, title
     vectors: np.ndarray | None  # the dataset's own content vectors
-    cut: int  # statistics of text come from the articles out before this time
+    cut: int  # statistics of text come from the articles available before this time
     time_zone: str
     # Vocabularies and the text projection. Each is fitted on first use, and then stays as articles are added.
     fitted: dict[str, Any] = field(default_factory=dict)
     _features: dict[str, torch.Tensor | None] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, log: Log, rows: np.ndarray, out: np.ndarray, cut: int, time_zone: str) -> "Catalogue":
-        table = log.articles.iloc[rows].assign(out=out[rows]).reset_index(drop=True)
+    def of(cls, log: ClickLog, rows: np.ndarray, available_at: np.ndarray, cut: int, time_zone: str) -> "Catalogue":
+        table = log.articles.iloc[rows].assign(out=available_at[rows]).reset_index(drop=True)
         vectors = None
         if log.content is not None:
             listed = (rows > 0) & (rows <= len(log.content))
@@ -45,13 +45,13 @@ class Catalogue:
         return len(self.table)
 
     @cached_property
-    def out(self) -> np.ndarray:
+    def available_at(self) -> np.ndarray:
         """When each item could first be recommended."""
         return self.table["out"].to_numpy()
 
-    def out_by(self, times: np.ndarray) -> np.ndarray:
-        """The last item that was out at each time."""
-        return np.searchsorted(self.out[1:], times, side="right")
+    def last_available_at(self, times: np.ndarray) -> np.ndarray:
+        """The last item that was available at each time."""
+        return np.searchsorted(self.available_at[1:], times, side="right")
 
     def feature(self, name: str) -> torch.Tensor | None:
         """One row for each item, or None if no article has it. docs/extending.md gives the shapes."""
@@ -107,7 +107,7 @@ class Catalogue:
 
     def _known_titles(self) -> list[str]:
         titles = self.table["title"]
-        return titles[(titles.str.strip() != "") & (self.out < self.cut)].tolist()
+        return titles[(titles.str.strip() != "") & (self.available_at < self.cut)].tolist()
 
     def _content(self) -> np.ndarray | None:
         vectors = self.vectors

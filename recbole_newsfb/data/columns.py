@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 NEVER = np.iinfo(np.int64).max // 2  # an unknown time: later than any other, and safe to subtract from
-CONTEXT_FIELDS = ("device", "region", "referrer", "os", "environment")
+MOST_CONTEXT_FIELDS = 5  # as many as the counting models can keep with a click
 
 T = TypeVar("T", bound="Columns")
 
@@ -104,7 +104,7 @@ class Requests(Visits):
     end: np.ndarray
     length: np.ndarray
     target: np.ndarray  # the item clicked next; 0 where a whole impression is the case
-    answered: np.ndarray  # when the target was clicked
+    target_time: np.ndarray  # when the target was clicked
 
 
 @dataclass(frozen=True)

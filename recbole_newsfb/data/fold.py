@@ -9,7 +9,7 @@ from recbole_newsfb.data.catalogue import Catalogue
 from recbole_newsfb.data.columns import NEVER, Clicks, Ragged, Requests, Stream, key_of
 from recbole_newsfb.data.given import given_split
 from recbole_newsfb.data.impressions import clicks_with_impressions, impression_requests
-from recbole_newsfb.data.log import Log
+from recbole_newsfb.data.log import ClickLog
 from recbole_newsfb.data.period import empty_split, period_of
 from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.data.times import duration
@@ -19,9 +19,9 @@ MOST_VALID_CASES = 20_000  # enough to choose an epoch by
 
 
 class Fold:
-    """Items are numbered in the order they came out, so the articles out at any time are 1 to n."""
+    """Items are numbered in the order they became available, so the articles available at any time are 1 to n."""
 
-    def __init__(self, log: Log, protocol: Protocol) -> None:
+    def __init__(self, log: ClickLog, protocol: Protocol) -> None:
         self.log, self.protocol = log, protocol
         self.by_impression = protocol.protocol == "impression"
         clicks = clicks_with_impressions(log) if self.by_impression else self._filtered(log.clicks)
@@ -37,21 +37,21 @@ class Fold:
         inside = (placed >= begin) & (placed < end)
         clicked = clicks.item[inside]
         if protocol.false_gap and protocol.false_gap_in == "training":
-            kept = ~(self._foretelling(clicks, cut) & (placed < cut) & (clicks.time < cut))
+            kept = ~(self._back_dated(clicks, cut) & (placed < cut) & (clicks.time < cut))
             clicks, placed, inside = clicks[kept], placed[kept], inside[kept]
-        out = self._out_times(clicks)
+        available_at = self._available_times(clicks)
         clicks, placed = clicks[inside], placed[inside]
         if protocol.drop_unseen:
-            seen = np.bincount(clicks.item[placed < cut], minlength=len(out)) > 0
+            seen = np.bincount(clicks.item[placed < cut], minlength=len(available_at)) > 0
             clicks, placed = clicks[seen[clicks.item]], placed[seen[clicks.item]]
             clicked = clicks.item
         if not (clicks.time < cut).any():
             raise empty_split("training", self.period, log.clicks.time)
 
-        rows = self._candidates(clicked, int(clicks.time.max()), out)
-        self.item_of = np.zeros(len(out), np.int32)  # a row of the log's articles -> its item here, or 0
+        rows = self._candidates(clicked, int(clicks.time.max()), available_at)
+        self.item_of = np.zeros(len(available_at), np.int32)  # a row of the log's articles -> its item here, or 0
         self.item_of[rows] = np.arange(len(rows))
-        self.catalogue = Catalogue.of(log, rows, out, cut, protocol.time_zone)
+        self.catalogue = Catalogue.of(log, rows, available_at, cut, protocol.time_zone)
         self._context_of = self._common_contexts(clicks.context[clicks.time < cut])
         self.clicks = replace(clicks, item=self.item_of[clicks.item], context=self.context_of(clicks.context))
 
@@ -74,8 +74,8 @@ class Fold:
     def _split(self, example_times: np.ndarray, cases: Requests, case_times: np.ndarray) -> None:
         protocol, cut = self.protocol, self.period.cut
         # Splitting by a session's end leaves the test sessions' earlier clicks before the cut.
-        self._held_out = (example_times >= cut) & (self.examples.answered < cut)
-        trained = example_times[(self.examples.answered < cut) & ~self._held_out]
+        self._held_out = (example_times >= cut) & (self.examples.target_time < cut)
+        trained = example_times[(self.examples.target_time < cut) & ~self._held_out]
         if not len(trained):
             raise empty_split("training", self.period, self.log.clicks.time)
         self._kept_from = -NEVER  # earlier clicks are not training data, for models that learn or for those that count
@@ -83,8 +83,8 @@ class Fold:
             self._kept_from = int(np.quantile(trained, 1 - protocol.train_fraction, method="higher"))
         self._held_out |= example_times < self._kept_from
         self.valid_cut = self._valid_cut(trained)
-        valid = (case_times >= self.valid_cut) & (case_times < cut) & (cases.answered < cut)
-        valid &= cases.answered >= self.valid_cut  # or it would be a training example too
+        valid = (case_times >= self.valid_cut) & (case_times < cut) & (cases.target_time < cut)
+        valid &= cases.target_time >= self.valid_cut  # or it would be a training example too
         whole = protocol.valid_share is not None or (self.given and self.given.valid_cut)
         most = protocol.sample_cases or (None if whole else MOST_VALID_CASES)
         self.valid_cases = _sample(cases[valid], most)
@@ -113,8 +113,8 @@ class Fold:
 
     def examples_between(self, start: int, stop: int) -> Requests:
         """The training examples whose targets were clicked from `start` up to `stop`."""
-        answered = self.examples.answered
-        return self.examples[(answered >= start) & (answered < stop) & ~self._held_out]
+        target_time = self.examples.target_time
+        return self.examples[(target_time >= start) & (target_time < stop) & ~self._held_out]
 
     def counts_before(self, time: int) -> np.ndarray:
         counted = (self.clicks.time >= self._kept_from) & (self.clicks.time < time) & ~self._early_in_test
@@ -161,7 +161,7 @@ class Fold:
 
     def _filtered(self, clicks: Clicks) -> Clicks:
         if self.protocol.false_gap and self.protocol.false_gap_in == "all":
-            clicks = clicks[~self._foretelling(clicks, clicks.time)]
+            clicks = clicks[~self._back_dated(clicks, clicks.time)]
         if self.protocol.drop_repeating:
             pairs = np.sort(clicks.session.astype(np.int64) << 32 | clicks.item)
             clicks = clicks[~np.isin(clicks.session, pairs[1:][np.diff(pairs) == 0] >> 32)]
@@ -170,30 +170,32 @@ class Fold:
             clicks = clicks[np.bincount(clicks.session)[clicks.session] > 1]
         return clicks
 
-    def _foretelling(self, clicks: Clicks, times: np.ndarray | int) -> np.ndarray:
+    def _back_dated(self, clicks: Clicks, times: np.ndarray | int) -> np.ndarray:
         """Back-dated clicks on articles that nothing shows to have been available by the given times."""
         false_gap = duration("false_gap", self.protocol.false_gap)
-        doubtful = (np.diff(clicks.time, prepend=0) == false_gap) & (np.diff(clicks.session, prepend=-1) == 0)
-        return doubtful & (times < self._out_times(clicks[~doubtful])[clicks.item])
+        suspect = (np.diff(clicks.time, prepend=0) == false_gap) & (np.diff(clicks.session, prepend=-1) == 0)
+        return suspect & (times < self._available_times(clicks[~suspect])[clicks.item])
 
-    def _out_times(self, clicks: Clicks) -> np.ndarray:
+    def _available_times(self, clicks: Clicks) -> np.ndarray:
         """When each article could first be recommended: once published, or else just after its first click."""
-        out = self.log.articles["published"].to_numpy().copy()
-        np.minimum.at(out, clicks.item, clicks.time + 1)
+        available_at = self.log.articles["published"].to_numpy().copy()
+        np.minimum.at(available_at, clicks.item, clicks.time + 1)
         if self.by_impression and (impressions := self.log.impressions):
-            np.minimum.at(out, impressions.shown.values, np.repeat(impressions.visits.time, impressions.shown.lengths))
-        return out
+            np.minimum.at(
+                available_at, impressions.shown.values, np.repeat(impressions.visits.time, impressions.shown.lengths)
+            )
+        return available_at
 
-    def _candidates(self, clicked: np.ndarray, last_click: int, out: np.ndarray) -> np.ndarray:
-        """The rows of the log's articles that make up the catalogue, in the order they came out."""
+    def _candidates(self, clicked: np.ndarray, last_click: int, available_at: np.ndarray) -> np.ndarray:
+        """The rows of the log's articles that make up the catalogue, in the order they became available."""
         begin, _, end = self.period
-        chosen = np.bincount(clicked, minlength=len(out)) > 0
+        chosen = np.bincount(clicked, minlength=len(available_at)) > 0
         if self.protocol.candidates == "out" or self.by_impression:
-            chosen |= out <= max(end, last_click)
+            chosen |= available_at <= max(end, last_click)
         elif self.protocol.candidates == "clicked_or_new":
-            chosen |= (out >= begin) & (out < end)
+            chosen |= (available_at >= begin) & (available_at < end)
         rows = np.flatnonzero(chosen)
-        return np.concatenate([[0], rows[np.argsort(out[rows], kind="stable")]])
+        return np.concatenate([[0], rows[np.argsort(available_at[rows], kind="stable")]])
 
     def _common_contexts(self, known: np.ndarray) -> list[np.ndarray]:
         tables, self.context_values = [], {}
@@ -236,7 +238,7 @@ def next_click_requests(clicks: Clicks) -> Requests:
         end=end,
         length=places[end],
         target=clicks.item[end],
-        answered=clicks.time[end],
+        target_time=clicks.time[end],
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from recbole_newsfb.convert.layout import TIME_REMARKS
 from recbole_newsfb.data.columns import Requests, Visits
 from recbole_newsfb.data.impressions import logged_impressions
-from recbole_newsfb.data.log import TEST, VALID, Log, parts_of
+from recbole_newsfb.data.log import TEST, VALID, ClickLog, parts_of
 from recbole_newsfb.data.period import Period
 from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.errors import InputError
@@ -30,10 +30,10 @@ class GivenSplit:
     def within_parts(self, requests: Requests, times: np.ndarray) -> tuple[Requests, np.ndarray]:
         """The requests, and the times that place them. The few that run into the next part stay in their own."""
         last = self._ends[getattr(requests, self.owner)] - 1
-        return replace(requests, answered=np.minimum(requests.answered, last)), np.minimum(times, last)
+        return replace(requests, target_time=np.minimum(requests.target_time, last)), np.minimum(times, last)
 
 
-def given_split(log: Log, protocol: Protocol) -> GivenSplit | None:
+def given_split(log: ClickLog, protocol: Protocol) -> GivenSplit | None:
     """None if the protocol cuts the log by time."""
     if protocol.protocol == "impression":
         split = _split_of_lists(log)
@@ -50,7 +50,7 @@ def given_split(log: Log, protocol: Protocol) -> GivenSplit | None:
     return split
 
 
-def check_settings(config: Settings, log: Log, split: GivenSplit) -> None:
+def check_settings(config: Settings, log: ClickLog, split: GivenSplit) -> None:
     """Refuses what would move the split, or would need the true time between its parts."""
     chosen = config.external_config_dict
     for key in filter(chosen.get, SPLIT_TIMES):
@@ -63,7 +63,7 @@ def check_settings(config: Settings, log: Log, split: GivenSplit) -> None:
         raise _needs_times(log, "The live track", "Use --track=frozen.")
 
 
-def _split_of_lists(log: Log) -> GivenSplit | None:
+def _split_of_lists(log: ClickLog) -> GivenSplit | None:
     """A publisher's last part is the test, if there are several."""
     impressions = logged_impressions(log)
     parts = parts_of(impressions.publisher["split"])
@@ -72,7 +72,7 @@ def _split_of_lists(log: Log) -> GivenSplit | None:
     return GivenSplit(impressions.visits, "impression", np.where(parts == parts.max(), TEST, parts))
 
 
-def _needs_times(log: Log, what: str, remedy: str) -> InputError:
+def _needs_times(log: ClickLog, what: str, remedy: str) -> InputError:
     return InputError(
         f"{what} needs true times. In '{log.folder.name}', {TIME_REMARKS[log.manifest['times']]}. {remedy}"
     )

@@ -99,7 +99,7 @@ class Histories:
     def _known(self, events: ItemEvents) -> ItemEvents:
         """The events on articles then available. Whether any other is in the catalogue depends on the future."""
         items = self.fold.item_of[events.item]
-        return replace(events, item=items)[(items > 0) & (self.fold.catalogue.out[items] <= events.time + 1)]
+        return replace(events, item=items)[(items > 0) & (self.fold.catalogue.available_at[items] <= events.time + 1)]
 
 
 histories_of = lru_cache(maxsize=1)(Histories)

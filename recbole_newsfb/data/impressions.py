@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from recbole_newsfb.data.columns import Clicks, Requests
-from recbole_newsfb.data.log import Impressions, Log
+from recbole_newsfb.data.log import ClickLog, Impressions
 from recbole_newsfb.data.timeline import Timeline
 from recbole_newsfb.errors import InputError
 
@@ -14,13 +14,13 @@ if TYPE_CHECKING:
     from recbole_newsfb.data.fold import Fold
 
 
-def logged_impressions(log: Log) -> Impressions:
+def logged_impressions(log: ClickLog) -> Impressions:
     if log.impressions is None:
         raise InputError(f"Dataset '{log.folder.name}' has no shown lists. Use --protocol=news.")
     return log.impressions
 
 
-def clicks_with_impressions(log: Log) -> Clicks:
+def clicks_with_impressions(log: ClickLog) -> Clicks:
     """The sessions' clicks, and those of one-click sessions, which only the impressions record."""
     impressions = logged_impressions(log)
     places = np.flatnonzero(impressions.clicked)
@@ -41,7 +41,7 @@ def impression_requests(fold: "Fold") -> tuple[Requests, Requests]:
     visits = impressions.visits
     end, length = Timeline(clicks.session, clicks.time).before(visits.session, visits.time)
     visits = replace(visits, context=fold.context_of(visits.context))
-    lists = Requests(**vars(visits), end=end, length=length, target=np.zeros_like(end), answered=visits.time)
+    lists = Requests(**vars(visits), end=end, length=length, target=np.zeros_like(end), target_time=visits.time)
     inside = (visits.time >= fold.period.begin) & (visits.time < fold.period.end)
 
     places = np.flatnonzero(impressions.clicked)

@@ -1,7 +1,6 @@
 """Training batches: requests with their targets, and the negatives that the model's loss takes."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,33 +13,33 @@ from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.data.recency import draw_chances, draw_epoch
 from recbole_newsfb.data.sampler import NewsSampler
 from recbole_newsfb.data.times import duration
+from recbole_newsfb.model.base import contract_of
+from recbole_newsfb.settings import Settings
 
 
 class NewsLoader:
     """Stands in for RecBole's data loaders. With several processes, each takes its share of every batch."""
 
-    def __init__(self, config: Any, dataset: NewsDataset, shuffle: bool = False) -> None:
+    def __init__(self, config: Settings, dataset: NewsDataset, shuffle: bool = False) -> None:
         self.config, self.shuffle = config, shuffle
         self.dataset = self._dataset = dataset
         self.size = len(dataset)
         self.chances: np.ndarray | None = None  # of each example in a draw; None takes each once
         self.transform = construct_transform(config)
-        self.random = np.random.default_rng(config["seed"])
-        self.generator = torch.Generator().manual_seed(config["seed"] + config["process"])
-        self._sampler = NewsSampler(
-            dataset, config["negatives"], config["negative_window"], config["seed"] + config["process"]
-        )
-        negatives = config["train_neg_sample_args"]
+        self.random = np.random.default_rng(config.seed)
+        self.generator = torch.Generator().manual_seed(config.seed + config.process)
+        self._sampler = NewsSampler(dataset, config.negatives, config.negative_window, config.seed + config.process)
+        negatives = config.train_neg_sample_args
         self.negatives = 0 if negatives["distribution"] == "none" else negatives["sample_num"]
-        self.pointwise = config["MODEL_INPUT_TYPE"] == InputType.POINTWISE
+        self.pointwise = config.MODEL_INPUT_TYPE == InputType.POINTWISE
         # As in RecBole, a batch's size counts the rows that negatives add.
-        self.step = max(1, config["train_batch_size"] // max(1, self.negatives + self.pointwise))
+        self.step = max(1, config.train_batch_size // max(1, self.negatives + self.pointwise))
 
     def __len__(self) -> int:
         return -(-self.size // self.step)
 
     def __iter__(self) -> Iterator[Interaction]:
-        size, rank, ranks = self.size, self.config["process"], self.config["processes"]
+        size, rank, ranks = self.size, self.config.process, self.config.processes
         if self.chances is not None:
             order = draw_epoch(self.chances, self.random)
         else:
@@ -52,30 +51,32 @@ class NewsLoader:
     def collate_fn(self, rows: np.ndarray) -> Interaction:
         config, dataset = self.config, self.dataset
         requests = dataset.requests[rows]
-        last_out = dataset.catalogue.out_by(requests.time)
+        last_available = dataset.catalogue.last_available_at(requests.time)
         batch = dataset.with_targets(requests)
-        batch["last_out"], batch["example"] = torch.from_numpy(last_out), torch.from_numpy(rows)
-        batch["last_known"] = torch.from_numpy(dataset.catalogue.out_by(requests.time - self.staleness(len(rows))))
-        if config["negative_count"]:
-            batch["negative_items"] = self.draw(requests, last_out, config["negative_count"])
-        if getattr(config.model_class, "learns_reading_time", False):
+        batch["last_available"], batch["example"] = torch.from_numpy(last_available), torch.from_numpy(rows)
+        batch["last_known"] = torch.from_numpy(
+            dataset.catalogue.last_available_at(requests.time - self.staleness(len(rows)))
+        )
+        if config.negative_count:
+            batch["negative_items"] = self.draw(requests, last_available, config.negative_count)
+        if contract_of(config.model_class).learns_reading_time:
             batch["target_reading_time"] = self.reading_times(requests)
         batch = self.transform(dataset, batch)
         if self.negatives:
-            drawn = self.draw(requests, last_out, self.negatives).T.flatten()
+            drawn = self.draw(requests, last_available, self.negatives).T.flatten()
             batch = batch.repeat(self.negatives + self.pointwise)
             if self.pointwise:
                 batch[dataset.iid_field][len(rows) :] = drawn
                 batch[dataset.label_field] = (torch.arange(len(batch)) < len(rows)).float()
             else:
-                batch[config["NEG_PREFIX"] + dataset.iid_field] = drawn
+                batch[config.NEG_PREFIX + dataset.iid_field] = drawn
         return dataset.join(batch)
 
     def staleness(self, size: int) -> np.ndarray:
         """For freshness: random times since the model last trained, like those that it will meet in the test."""
         config = self.config
-        if config["track"] == "live" and config["update_period"]:
-            longest = duration("update_period", config["update_period"])
+        if config.track == "live" and config.update_period:
+            longest = duration("update_period", config.update_period)
         else:  # half, since articles that are hidden for longer have too few examples left to train their ids
             longest = self.dataset.fold.period.test_length // 2
         return (torch.rand(size, generator=self.generator).double() * longest).long().numpy()
@@ -88,7 +89,7 @@ class NewsLoader:
         over = clicks.dwell * 1000 < self.dataset.known_until - clicks.time
         return torch.from_numpy(np.where(same & over, clicks.dwell, np.float32(-1)))
 
-    def draw(self, requests: Requests, last_out: np.ndarray, count: int) -> torch.Tensor:
+    def draw(self, requests: Requests, last_available: np.ndarray, count: int) -> torch.Tensor:
         """[requests, count] negatives."""
         fold = self.dataset.fold
         clicks = fold.clicks
@@ -98,25 +99,25 @@ class NewsLoader:
         places = places.where(clicks.time[places.values] < self.dataset.known_until)
         read = (clicks.item[places.values], places.offsets)
         skipped = fold.skipped.take(requests.impression) if self._sampler.distribution == "skipped" else None
-        return torch.from_numpy(self._sampler.sample(requests.target, last_out, read, skipped, count))
+        return torch.from_numpy(self._sampler.sample(requests.target, last_available, read, skipped, count))
 
 
 class UserLoader(NewsLoader):
     """Batches of users, for models that learn from whole rows of the user-item matrix. Empty rows are left out."""
 
-    def __init__(self, config: Any, dataset: NewsDataset, shuffle: bool = False) -> None:
+    def __init__(self, config: Settings, dataset: NewsDataset, shuffle: bool = False) -> None:
         super().__init__(config, dataset, shuffle)
         self.users = dataset.inter_feat[dataset.uid_field].unique()
-        self.size, self.step = len(self.users), config["train_batch_size"]
+        self.size, self.step = len(self.users), config.train_batch_size
 
     def collate_fn(self, rows: np.ndarray) -> Interaction:
         return Interaction({self.dataset.uid_field: self.users[rows]})
 
 
-def training_loader(config: Any, dataset: NewsDataset) -> NewsLoader:
-    if config["batches"] == "users":
-        return UserLoader(config, dataset, config["shuffle"])
-    loader = NewsLoader(config, dataset, config["shuffle"])
-    if config["shuffle"]:
-        loader.chances = draw_chances(dataset.requests, dataset.fold.period.test_length, config["recent_share"])
+def training_loader(config: Settings, dataset: NewsDataset) -> NewsLoader:
+    if config.batches == "users":
+        return UserLoader(config, dataset, config.shuffle)
+    loader = NewsLoader(config, dataset, config.shuffle)
+    if config.shuffle:
+        loader.chances = draw_chances(dataset.requests, dataset.fold.period.test_length, config.recent_share)
     return loader

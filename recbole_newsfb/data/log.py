@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from logging import getLogger
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from recbole_newsfb.convert.layout import SPLITS, read_manifest
+from recbole_newsfb.convert.layout import CONTEXT, SPLITS, read_manifest
 from recbole_newsfb.convert.tokens import unescape
-from recbole_newsfb.data.columns import CONTEXT_FIELDS, NEVER, Clicks, ItemEvents, Ragged, Visits
+from recbole_newsfb.data.columns import MOST_CONTEXT_FIELDS, NEVER, Clicks, ItemEvents, Ragged, Visits
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.files import digest
 from recbole_newsfb.limits import MAX_SESSION, check_memory, check_size
@@ -53,7 +54,7 @@ class Vocabulary:
         return unescape(tokens).to_numpy(zero_copy_only=False)
 
 
-class Log:
+class ClickLog:
     """Clicks by session and time, articles (row 0 pads), and whatever else the source logged."""
 
     def __init__(self, folder: Path, names: tuple[str, str, str]) -> None:
@@ -67,10 +68,13 @@ class Log:
         if listing is not None and len(np.unique(items(listing[item]))) < len(listing):
             raise InputError(f"{self._path('item')} lists an article twice. Convert the dataset again.")
         ids = [session, item, "split"] if "splits" in self.manifest else [session, item]
-        table = self._atomic("inter", ids, ["reader_id", *CONTEXT_FIELDS], ["dwell", "impression"], time)
+        table = self._atomic("inter", ids, ["reader_id", *CONTEXT], ["dwell", "impression"], time)
         if table is None or not len(table):
             raise InputError(f"{self._path('inter')} is missing or empty. Make it with `newsfb convert`.")
-        self.contexts = {name: Vocabulary() for name in CONTEXT_FIELDS if name in table.column_names}
+        present = [name for name in CONTEXT if name in table.column_names]
+        self.contexts = {name: Vocabulary() for name in present[:MOST_CONTEXT_FIELDS]}
+        for name in present[MOST_CONTEXT_FIELDS:]:
+            getLogger().info(f"Models take at most {MOST_CONTEXT_FIELDS} context fields, so they do not get {name}.")
         clicks = Clicks(
             **self._visits(table, session, time),
             impression=self._floats(table, "impression", -1).astype(np.int32),
@@ -225,7 +229,7 @@ def data_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.suffix in DATA_SUFFIXES)
 
 
-def load_log(folder: str | Path, names: tuple[str, str, str] = ("session_id", "item_id", "timestamp")) -> Log:
+def load_log(folder: str | Path, names: tuple[str, str, str] = ("session_id", "item_id", "timestamp")) -> ClickLog:
     """The dataset in a folder. Runs in one process share it for as long as its files stay the same."""
     folder = Path(folder).absolute()
     return _load(folder, names, _state(folder))
@@ -247,5 +251,5 @@ def _digest(folder: Path, _state: tuple) -> str:
 
 
 @lru_cache(maxsize=1)
-def _load(folder: Path, names: tuple[str, str, str], _state: tuple) -> Log:
-    return Log(folder, names)
+def _load(folder: Path, names: tuple[str, str, str], _state: tuple) -> ClickLog:
+    return ClickLog(folder, names)

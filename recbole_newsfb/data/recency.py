@@ -16,7 +16,7 @@ def draw_chances(examples: Requests, test_length: int, recent_share: float | Non
     """
     if recent_share == 0 or not len(examples):
         return None
-    ages = examples.answered.max() - examples.answered
+    ages = examples.target_time.max() - examples.target_time
     if recent_share is None:
         recent_share = min(MOST_RECENT, turnover(examples.target, ages < min(test_length, ages.max() / 2)))
     recent = np.exp2(-ages * (HALF_LIVES / test_length))

@@ -1,4 +1,4 @@
-"""Negatives for news: what the reader skipped, or else what came out at about the same time.
+"""Negatives for news: what the reader skipped, or else what was published at about the same time.
 
 Reference: Gong and Zhu, "Positive, Negative and Neutral: Modeling Implicit Feedback in Session-based News
 Recommendation", SIGIR 2022.
@@ -17,9 +17,9 @@ REDRAWS = 6
 
 
 class NewsSampler(AbstractSampler):
-    """Draws negatives that are never the target, an article read in the session, or one not yet out.
+    """Draws negatives that are never the target, an article read in the session, or one not yet available.
 
-    Items must be numbered in the order they came out. `distribution` is where the search starts:
+    Items must be numbered in the order they became available. `distribution` is where the search starts:
     "skipped" (the target's impression), then "window" (articles published around the target), then "uniform".
     "popularity" draws from the training targets, and then uniformly.
     """
@@ -41,18 +41,18 @@ class NewsSampler(AbstractSampler):
         return self
 
     def sample_by_user_ids(self, user_ids: Any, item_ids: Any, num: int) -> torch.Tensor:
-        """RecBole's call, which gives no times: only the articles up to the target are known to be out."""
+        """RecBole's call, which gives no times: only the articles up to the target are known to be available."""
         if self.used_ids is None:
             self.used_ids = self.dataset.inter_matrix("csr")
         read, targets = self.used_ids[np.asarray(user_ids).copy()], np.asarray(item_ids)
         return torch.from_numpy(self.sample(targets, targets, (read.indices, read.indptr), None, num).T.ravel())
 
     def sample(
-        self, targets: np.ndarray, last_out: np.ndarray, read: Lists, skipped: Lists | None, num: int
+        self, targets: np.ndarray, last_available: np.ndarray, read: Lists, skipped: Lists | None, num: int
     ) -> np.ndarray:
         """[rows, num] negatives, drawn with replacement; 0 where a row has no article to draw.
 
-        For each row, `last_out` is the last item out, `read` its session's items, and `skipped` the items
+        For each row, `last_available` is the last item available, `read` its session's items, and `skipped` the items
         passed over in its impression.
         """
         size, count = self.dataset.item_num, len(targets)
@@ -63,17 +63,17 @@ class NewsSampler(AbstractSampler):
         for source in self._sources(skipped):
             for _ in range(REDRAWS):
                 rows = open_slots // num
-                drawn = self._draw(source, rows, targets, last_out, skipped)
+                drawn = self._draw(source, rows, targets, last_available, skipped)
                 keys = rows * size + drawn
                 allowed = excluded.take(np.searchsorted(excluded, keys), mode="clip") != keys
-                allowed &= (drawn > 0) & (drawn <= last_out[rows])
+                allowed &= (drawn > 0) & (drawn <= last_available[rows])
                 negatives[open_slots[allowed]] = drawn[allowed]
                 open_slots = open_slots[~allowed]
                 if not len(open_slots):
                     return negatives.reshape(count, num)
         for slot in open_slots:  # only rows with next to nothing to draw from get here
             row = slot // num
-            left = np.setdiff1d(np.arange(1, last_out[row] + 1), excluded - row * size)
+            left = np.setdiff1d(np.arange(1, last_available[row] + 1), excluded - row * size)
             negatives[slot] = self.random.choice(left) if len(left) else 0
         return negatives.reshape(count, num)
 
@@ -82,7 +82,9 @@ class NewsSampler(AbstractSampler):
             return ["skipped"] * (skipped is not None and len(skipped[0]) > 0) + ["window", "uniform"]
         return [self.distribution, "uniform"]
 
-    def _draw(self, source: str, rows: np.ndarray, targets: np.ndarray, last_out: np.ndarray, skipped: Any) -> Any:
+    def _draw(
+        self, source: str, rows: np.ndarray, targets: np.ndarray, last_available: np.ndarray, skipped: Any
+    ) -> Any:
         chance = self.random.random(len(rows))
         if source == "skipped":
             items, offsets = skipped
@@ -91,8 +93,8 @@ class NewsSampler(AbstractSampler):
         if source == "popularity":
             clicked = self.dataset.inter_feat[self.dataset.iid_field].numpy()
             return clicked[(chance * len(clicked)).astype(np.int64)]
-        last = last_out
+        last = last_available
         if source == "window":  # at either end of the catalogue it slides, and so keeps its size
-            last = np.minimum(np.maximum(targets + self.window // 2, self.window + 1), last_out)
+            last = np.minimum(np.maximum(targets + self.window // 2, self.window + 1), last_available)
         width = np.minimum(last, self.window + 1) if source == "window" else last
         return last[rows] - (chance * width[rows]).astype(np.int64)

@@ -133,7 +133,9 @@ class DatasetStatistics:
 def _overlap(fold: Fold, requests: Any, distribution: str) -> float:
     sampler = NewsSampler(_sampled(fold), distribution, WINDOW)
     nothing_read = np.zeros(0, np.int64), np.zeros(len(requests) + 1, np.int64)
-    drawn = sampler.sample(requests.target, fold.catalogue.out_by(requests.time), nothing_read, None, NEGATIVES)
+    drawn = sampler.sample(
+        requests.target, fold.catalogue.last_available_at(requests.time), nothing_read, None, NEGATIVES
+    )
     skipped = fold.skipped.take(requests.impression)
     pairs = zip(drawn, np.split(skipped.values, skipped.offsets[1:-1]), strict=True)
     sets = ((set(negatives.tolist()) - {0}, set(real.tolist())) for negatives, real in pairs)

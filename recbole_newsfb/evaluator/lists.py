@@ -13,14 +13,14 @@ GROUP = 16
 POOL = 10  # a list of K is chosen from the best POOL * K
 
 
-def mask_non_candidates(scores: Tensor, last_out: Tensor | None, excluded: Tensor | None) -> None:
-    """Give -inf to the padding, to items after each row's `last_out`, and to its `excluded` [B, T] items."""
+def mask_non_candidates(scores: Tensor, last_available: Tensor | None, excluded: Tensor | None) -> None:
+    """Give -inf to the padding, to items after each row's `last_available`, and to its `excluded` [B, T] items."""
     scores[:, 0] = -torch.inf
     if excluded is not None:
         scores.scatter_(1, excluded, -torch.inf)
-    if last_out is not None:
-        first = int(last_out.min()) + 1
-        later = torch.arange(first, scores.shape[1], device=scores.device) > last_out[:, None]
+    if last_available is not None:
+        first = int(last_available.min()) + 1
+        later = torch.arange(first, scores.shape[1], device=scores.device) > last_available[:, None]
         scores[:, first:].masked_fill_(later, -torch.inf)
 
 

@@ -53,7 +53,7 @@ def rank_cases(model: Any, dataset: NewsDataset, rows: np.ndarray, progress: tqd
 def _over_catalogue(scorer: Scorer, list_maker: ListMaker, dataset: NewsDataset, requests: Requests) -> tuple:
     protocol, device, k = dataset.fold.protocol, scorer.device, list_maker.k
     targets = torch.tensor(requests.target, device=device).long()
-    last_out = torch.tensor(dataset.catalogue.out_by(requests.time), device=device)
+    last_available = torch.tensor(dataset.catalogue.last_available_at(requests.time), device=device)
     read = torch.tensor(dataset.read(requests).padded(), device=device).long()
     lists = torch.zeros((len(requests), k), dtype=torch.long, device=device)
     ranks, mean_rank = torch.zeros_like(targets), torch.zeros((len(requests), 2), device=device)
@@ -61,7 +61,7 @@ def _over_catalogue(scorer: Scorer, list_maker: ListMaker, dataset: NewsDataset,
     for rows, scores in scorer.catalogue(dataset.gather(requests)):
         mask_non_candidates(
             scores,
-            last_out[rows] if protocol.candidates == "out" else None,
+            last_available[rows] if protocol.candidates == "out" else None,
             None if protocol.repeats else read[rows],
         )
         values, items = list_maker(scores, read[rows])

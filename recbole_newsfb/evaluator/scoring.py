@@ -11,9 +11,9 @@ from torch import Tensor
 
 from recbole_newsfb.data.batch import distinct_rows, take
 from recbole_newsfb.data.dataset import CatalogueDataset
+from recbole_newsfb.fastpath.factorised import factorise
+from recbole_newsfb.fastpath.kernels import QuickKernels, product
 from recbole_newsfb.model.base import contract_of
-from recbole_newsfb.model.factorised import factorise
-from recbole_newsfb.model.kernels import QuickKernels, product
 
 CPU_SCORES = 1 << 21  # at once: few enough to stay in cache
 GPU_SCORES = 1 << 27
@@ -46,8 +46,8 @@ class Scorer:
             if self.vectors is not None and queries is not None:
                 items, requests = torch.arange(self.size, device=self.device), take(batch, some)
                 scores = self._with_freshness(product(queries[some], self.vectors.T), items, requests)
-                if self.contract.withhold:
-                    self.contract.withhold(scores, items, requests)
+                if self.contract.mask_scores:
+                    self.contract.mask_scores(scores, items, requests)
             else:
                 scores = self._everything(take(batch, some))
             if high - low == len(scores):

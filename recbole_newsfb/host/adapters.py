@@ -87,7 +87,7 @@ class DIEN(sequential.DIEN):
         if self.NEG_ITEM_SEQ in interaction:
             return super().calculate_loss(interaction)
         items = interaction[self.ITEM_SEQ]
-        drawn = 1 + (torch.rand(items.shape, device=items.device) * interaction["last_out"][:, None]).long()
+        drawn = 1 + (torch.rand(items.shape, device=items.device) * interaction["last_available"][:, None]).long()
         return super().calculate_loss(_with(interaction, {self.NEG_ITEM_SEQ: drawn * (items > 0)}))
 
     def predict(self, interaction: Interaction) -> Tensor:

@@ -1,4 +1,4 @@
-"""Building a run's dataset, loaders and trainer from its Config. model/wrapping.py builds the model."""
+"""Building a run's dataset, loaders and trainer from its Config. fastpath/wrapping.py builds the model."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -16,10 +16,10 @@ from recbole.utils import get_trainer, init_logger, init_seed
 from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.data.loader import NewsLoader, training_loader
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.fastpath.wrapping import build_model
 from recbole_newsfb.host.config import NewsConfig, check_config
 from recbole_newsfb.host.needs import fit_to_dataset
 from recbole_newsfb.host.own_models import is_own, warn_of_unset
-from recbole_newsfb.model.wrapping import build_model
 
 
 def create_dataset(config: NewsConfig) -> Any:

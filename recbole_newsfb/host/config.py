@@ -15,7 +15,7 @@ from recbole_newsfb.host.own_models import is_own, recbole_base
 from recbole_newsfb.settings import Settings, check_used, check_values, our_defaults, protocol_defaults
 from recbole_newsfb.settings.reading import parse_value, read_settings
 from recbole_newsfb.settings.split import PROTOCOLS
-from recbole_newsfb.trainer import ranks
+from recbole_newsfb.trainer import distributed
 
 ONE_NEGATIVE = {"distribution": "uniform", "sample_num": 1}
 IMPLY_A_PROTOCOL = ("track", "fold", "test_period", "test_start")
@@ -43,7 +43,7 @@ class NewsConfig(Settings, Config):
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A checkpoint of several processes, loaded by one, must not rank only the first one's share of the cases."""
         self.__dict__.update(state)
-        self.final_config_dict.update(ranks.place())
+        self.final_config_dict.update(distributed.place())
 
     def _convert_config_dict(self, given: dict[str, Any]) -> dict[str, Any]:
         return {key: parse_value(key, value) for key, value in given.items()}
@@ -161,10 +161,10 @@ class NewsConfig(Settings, Config):
     def _init_device(self) -> None:
         """RecBole hard-codes NCCL, ignores use_gpu, and overrides the GPUs that a scheduler has made visible."""
         values, gpus = self.final_config_dict, self._gpus()
-        distributed, local = "local_rank" in values, values.get("local_rank", 0)
-        self.process = local + values["offset"] if distributed else 0
-        self.processes = values["world_size"] if distributed else 1
-        if distributed and not self.under_protocol:
+        several, local = "local_rank" in values, values.get("local_rank", 0)
+        self.process = local + values["offset"] if several else 0
+        self.processes = values["world_size"] if several else 1
+        if several and not self.under_protocol:
             if not gpus:
                 raise InputError("RecBole's own splits run on several GPUs only. On CPUs, add --protocol=news.")
             super()._init_device()
@@ -176,9 +176,9 @@ class NewsConfig(Settings, Config):
         self.device = torch.device("cuda", gpus[local]) if gpus else torch.device("cpu")
         if gpus:
             torch.cuda.set_device(self.device)
-        if distributed:
+        if several:
             torch.set_num_threads(max(1, torch.get_num_threads() // values["nproc"]))
-            ranks.join(values, "nccl" if gpus else "gloo")
+            distributed.join(values, "nccl" if gpus else "gloo")
             if self.process:
                 values |= {"state": "error", "show_progress": False}
 

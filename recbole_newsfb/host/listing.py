@@ -3,10 +3,10 @@
 from typing import Any
 
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.fastpath.factorised import recipe_of
 from recbole_newsfb.host.needs import needs_of
 from recbole_newsfb.host.own_models import recbole_base
 from recbole_newsfb.host.zoo import find_model
-from recbole_newsfb.model.factorised import recipe_of
 from recbole_newsfb.settings.names import model_names
 
 

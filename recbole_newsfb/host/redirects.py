@@ -13,13 +13,13 @@ from recbole.model.abstract_recommender import AbstractRecommender
 from texttable import Texttable
 
 from recbole_newsfb.data.dataset import CatalogueDataset
+from recbole_newsfb.fastpath.wrapping import build_model
 from recbole_newsfb.host import build
 from recbole_newsfb.host.adapters import Reranking
 from recbole_newsfb.host.config import NewsConfig
 from recbole_newsfb.host.patching import redirect
 from recbole_newsfb.host.run import run_process
 from recbole_newsfb.host.trainers import TRAINERS
-from recbole_newsfb.model.wrapping import build_model
 from recbole_newsfb.trainer.board import Board
 
 count_flops, other_parameter = recbole.utils.get_flops, AbstractRecommender.other_parameter

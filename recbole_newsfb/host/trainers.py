@@ -5,9 +5,9 @@ from typing import Any
 from recbole.trainer import trainer as recboles
 
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.fastpath.wrapping import check_wrapped
 from recbole_newsfb.host.adapters import check_adapted
 from recbole_newsfb.host.config import NewsConfig, check_config
-from recbole_newsfb.model.wrapping import check_wrapped
 from recbole_newsfb.trainer.epochs import EpochTrainer
 from recbole_newsfb.trainer.protocol import ProtocolTrainer
 from recbole_newsfb.trainer.results import RecordingTrainer

@@ -38,7 +38,7 @@ class Contract(NamedTuple):
     # How it scores.
     score_items: Callable[[Any, Tensor], Tensor] | None = None
     """(batch, [B, C] items) -> [B, C] scores. Impressions and allow lists then need no scores of other articles."""
-    withhold: Callable[[Tensor, Tensor, Any], Tensor] | None = None
+    mask_scores: Callable[[Tensor, Tensor, Any], Tensor] | None = None
     """(scores, items, batch) lowers, in place, scores that an inner product cannot rule out."""
     freshness: Any = None
     """Its `Freshness`, whose term the fast path adds to its inner products."""
@@ -46,7 +46,7 @@ class Contract(NamedTuple):
     """Its scores are click probabilities, as all context-aware models' are. Log loss takes others as logits."""
     groups_rows: bool = False
     """Its `encode` skips the padding itself, so the fast path gives it whole batches."""
-    hides_later: bool = False
+    masks_unavailable: bool = False
     """Its softmax leaves out the articles that were not yet available at the request."""
 
     # How it trains.

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from recbole_newsfb.model.freshness import LOWEST
+from recbole_newsfb.model.layers.freshness import LOWEST
 from recbole_newsfb.model.sequential_recommender.carfeedback import CARFeedback
 from recbole_newsfb.units import HOUR
 
@@ -39,7 +39,7 @@ class WavesOfAge(CARFeedback):
         query = super().encode(interaction)
         return torch.cat([query, self.age(query[:, : self.width], interaction["request_time"])], dim=-1)
 
-    def withhold(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
+    def mask_scores(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
         return scores.masked_fill_(self.age.unpublished(items, interaction["request_time"][:, None]), LOWEST)
 
 

@@ -1,4 +1,4 @@
-"""What the news models share: scoring by inner product, article features, and the long tail."""
+"""The base of models that score by inner product, and what any model may read from its dataset."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from recbole.model.abstract_recommender import SequentialRecommender
 from recbole.utils import FeatureType, InputType
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 
@@ -22,7 +22,7 @@ class NextClickRecommender(SequentialRecommender):
     input_type = InputType.POINTWISE
     inputs: tuple[str, ...] = ()  # the fields that it reads besides the ids
     groups_rows = False  # whether `encode` spares the padding itself, and so wants whole batches
-    hides_later = True  # whether the softmax leaves out the articles that were not yet out
+    masks_unavailable = True  # whether the softmax leaves out the articles that were not yet available
     freshness: Any
     counters: Any = None
 
@@ -42,9 +42,9 @@ class NextClickRecommender(SequentialRecommender):
         """Whatever the model adds to the cross-entropy."""
         return 0.0
 
-    def withhold(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
+    def mask_scores(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
         """Lower, in place, the [B, C] scores of those items that the model would never recommend."""
-        return self.freshness.withhold(scores, items, interaction) if self.freshness else scores
+        return self.freshness.mask_scores(scores, items, interaction) if self.freshness else scores
 
     def has_content(self, items: Tensor) -> Tensor:
         """For freshness: whether the model knows these items by their content, and so can read them while new."""
@@ -75,8 +75,10 @@ class NextClickRecommender(SequentialRecommender):
         if self.loss_type in ("NCE", "BCE"):
             return self.negatives_loss(query, interaction) + self.extra_loss(query, interaction)
         logits = self.logits(query, torch.arange(self.n_items, device=query.device), interaction)
-        if self.hides_later and "last_out" in interaction:  # a reader cannot have passed over what was not yet out
-            later = torch.arange(self.n_items, device=logits.device) > interaction["last_out"][:, None]
+        if (
+            self.masks_unavailable and "last_available" in interaction
+        ):  # a reader cannot have passed over what was not yet available
+            later = torch.arange(self.n_items, device=logits.device) > interaction["last_available"][:, None]
             logits = logits.masked_fill(later.scatter(1, target[:, None], False), -torch.inf)
         return F.cross_entropy(logits, target) + self.extra_loss(query, interaction)
 
@@ -90,38 +92,13 @@ class NextClickRecommender(SequentialRecommender):
 
     def predict(self, interaction: Any) -> Tensor:
         items = interaction[self.ITEM_ID][:, None]
-        return self.withhold(self.logits(self.encode(interaction), items, interaction), items, interaction).squeeze(1)
+        return self.mask_scores(self.logits(self.encode(interaction), items, interaction), items, interaction).squeeze(
+            1
+        )
 
     def full_sort_predict(self, interaction: Any) -> Tensor:
         items = torch.arange(self.n_items, device=self.device)
-        return self.withhold(self.logits(self.encode(interaction), items, interaction), items, interaction)
-
-
-class ArticleContent(nn.Module):
-    """An article's content: the dataset's frozen vectors, and learned ones for its category and length."""
-
-    vectors: Tensor | None
-
-    def __init__(self, dataset: Any, size: int) -> None:
-        super().__init__()
-        vectors = article_feature(dataset, "content")
-        self.register_buffer("vectors", vectors, persistent=False)
-        self.tables = nn.ModuleDict()
-        for name in ("category", "subcategory", "length_class") if size else ():
-            if (values := article_feature(dataset, name)) is not None:
-                self.register_buffer(name, values, persistent=False)
-                self.tables[name] = nn.Embedding(dataset.num(name), size, padding_idx=0)
-        self.size = (0 if vectors is None else vectors.shape[1]) + (size if self.tables else 0)
-
-    def forward(self, items: Tensor) -> Tensor:
-        """[..., self.size]; the size is 0 for a dataset without metadata."""
-        parts = [torch.zeros((*items.shape, 0), device=items.device)]
-        if self.vectors is not None:
-            parts.append(F.embedding(items, self.vectors))
-        if self.tables:
-            learned = [table(getattr(self, name)[items]) for name, table in self.tables.items()]
-            parts.append(sum(learned[1:], learned[0]))
-        return torch.cat(parts, dim=-1)
+        return self.mask_scores(self.logits(self.encode(interaction), items, interaction), items, interaction)
 
 
 def article_feature(dataset: Any, name: str) -> Tensor | None:
@@ -155,11 +132,6 @@ def tail_items(counts: Tensor, head_share: float | None = None) -> Tensor:
     tail = counts < clicked[size - 1] if size else torch.ones_like(counts, dtype=torch.bool)
     tail[0] = False
     return tail
-
-
-def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
-    """A softmax over the last axis, where masked places, and rows that are all masked, get 0."""
-    return scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(dim=-1) * mask
 
 
 def report_missing(dataset: Any, signals: dict[str, bool]) -> None:

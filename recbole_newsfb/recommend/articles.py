@@ -23,7 +23,7 @@ class Articles:
 
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
-        self.ids, self.out = catalogue.table["id"].to_numpy().copy(), catalogue.out
+        self.ids, self.available_at = catalogue.table["id"].to_numpy().copy(), catalogue.available_at
         self.item_of = {raw: item for item, raw in enumerate(self.ids) if raw}
 
     def items(self, ids: Iterable[str]) -> np.ndarray:
@@ -50,7 +50,7 @@ class Articles:
     def extended(self, needed: int) -> "Articles":
         """A copy, with at least so many spare rows."""
         catalogue = self.catalogue
-        table, vectors = catalogue.table.assign(id=self.ids, out=self.out), catalogue.vectors
+        table, vectors = catalogue.table.assign(id=self.ids, out=self.available_at), catalogue.vectors
         if vectors is None and len(projection := catalogue.fitted.get("projection", ())):
             vectors = text.title_vectors(table["title"].tolist(), projection)  # kept from now on: this is slow
         more = needed + SPARE_ROWS if needed > self.spare else 0
@@ -75,12 +75,12 @@ def with_articles(known: Articles, new: pa.Table, vectors: np.ndarray | None, sn
             spelling = {label.casefold(): label for label in catalogue.fitted.get(name, [])}
             values = [spelling.get(label.casefold(), label) for label in values]
         table.loc[items[given], name] = values
-    # An article is out once published, or already clicked. One with no publish time is out from now.
-    out, published = articles.out.copy(), table["published"].to_numpy()[items]
+    # An article is available once published, or already clicked. One with no publish time is available from now.
+    available_at, published = articles.available_at.copy(), table["published"].to_numpy()[items]
     clicked = np.isfinite(snapshot.heat.take(items, mode="clip")) & (items < len(snapshot.heat))
-    unclicked = np.where(published == NEVER, np.minimum(out[items], snapshot.latest + 1), published)
-    out[items] = np.where(clicked, np.minimum(out[items], published), unclicked)
-    table["id"], table["out"] = articles.ids, out
+    unclicked = np.where(published == NEVER, np.minimum(available_at[items], snapshot.latest + 1), published)
+    available_at[items] = np.where(clicked, np.minimum(available_at[items], published), unclicked)
+    table["id"], table["out"] = articles.ids, available_at
     _add_content(catalogue, items, new, vectors, snapshot)
     return Articles(replace(catalogue))
 

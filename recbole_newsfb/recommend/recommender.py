@@ -25,7 +25,7 @@ from recbole_newsfb.host.zoo import find_model
 from recbole_newsfb.recommend import sessions as parse
 from recbole_newsfb.recommend.articles import Articles, with_articles
 from recbole_newsfb.recommend.served import ServedModel
-from recbole_newsfb.recommend.sessions import Contexts, SessionBatch, Source
+from recbole_newsfb.recommend.sessions import Contexts, SessionColumns, Source
 from recbole_newsfb.trainer.export import read_snapshot, write_snapshot
 from recbole_newsfb.trainer.snapshot import Snapshot, can_serve, counter_arrays
 from recbole_newsfb.units import DAY, HOUR
@@ -117,7 +117,7 @@ class Recommender:
             articles = self._served.articles
             items, numbered = parse.single_list(articles.items(ids)), self._contexts.one(context or {})
             feedback = {name: parse.single_list(articles.items(raw)) for name, raw in signals.items()}
-            sessions = SessionBatch(items, clicked, dwell, numbered, who[0], who[1], feedback)
+            sessions = SessionColumns(items, clicked, dwell, numbered, who[0], who[1], feedback)
             if self._served.config.history == "reader":
                 sessions.history = Lists(articles.items(earlier), *before)
             (scores,), (chosen,) = self._rank(sessions, self._moment(at, clicked), k, **choices)
@@ -198,7 +198,7 @@ class Recommender:
     @torch.no_grad()
     def _rank(
         self,
-        sessions: SessionBatch,
+        sessions: SessionColumns,
         at: int,
         k: int,
         allow: Iterable[Any] | None = None,

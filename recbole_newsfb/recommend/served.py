@@ -14,7 +14,7 @@ from recbole_newsfb.evaluator.lists import ListMaker, mask_non_candidates
 from recbole_newsfb.evaluator.scoring import Scorer
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.recommend.articles import Articles
-from recbole_newsfb.recommend.sessions import SessionBatch
+from recbole_newsfb.recommend.sessions import SessionColumns
 from recbole_newsfb.trainer.snapshot import COUNTING_DELAY, HEAT_SPAN, Snapshot
 
 MOST_ALLOWED = 4096  # an allow list of up to so many articles takes the place of a model's shortlist
@@ -38,7 +38,7 @@ class ServedModel:
 
     def observe(self, clicks: Stream) -> None:
         snapshot = self.snapshot
-        np.minimum.at(self.articles.out, clicks.item, clicks.time + 1)
+        np.minimum.at(self.articles.available_at, clicks.item, clicks.time + 1)
         np.logaddexp.at(snapshot.heat, clicks.item, clicks.time / HEAT_SPAN)
         snapshot.latest = max(snapshot.latest, int(clicks.time.max()))
         if self.counters is not None:
@@ -49,7 +49,7 @@ class ServedModel:
             self.counters.count_until(snapshot.counted)
 
     def rank(
-        self, sessions: SessionBatch, at: int, excluded: np.ndarray, allowed: np.ndarray | None, list_maker: ListMaker
+        self, sessions: SessionColumns, at: int, excluded: np.ndarray, allowed: np.ndarray | None, list_maker: ListMaker
     ) -> tuple[np.ndarray, np.ndarray]:
         """[sessions, k] scores and items. Item 0 fills a list that falls short."""
         if allowed is not None:
@@ -80,7 +80,7 @@ class ServedModel:
 
     def unavailable(self, at: int) -> np.ndarray:
         """[items] which cannot be recommended yet. A paper's protocol may allow all of its fold's articles."""
-        later = self.articles.out > at
+        later = self.articles.available_at > at
         if self.config.candidates != "out":
             later[: self.snapshot.trained] = False
         return later
@@ -102,7 +102,7 @@ class ServedModel:
             scores = self.scorer.candidates(take(batch, rows), items)
             yield rows, scores.new_zeros((len(rows), self.scorer.size)).scatter_(1, items, scores)
 
-    def _batch(self, sessions: SessionBatch, at: int) -> Interaction:
+    def _batch(self, sessions: SessionColumns, at: int) -> Interaction:
         config, snapshot = self.config, self.snapshot
         snapshot.counted = max(snapshot.counted, min(at, snapshot.latest + 1))  # the model is about to count so far
         width = config.MAX_ITEM_LIST_LENGTH

@@ -40,7 +40,7 @@ NO_CLICKS = Lists(*(np.zeros(0, kind) for kind in "qqf"))
 
 
 @dataclass
-class SessionBatch:
+class SessionColumns:
     """Clicks, oldest first, one session after another."""
 
     item: Ragged  # 0 is an article that the model does not know
@@ -52,11 +52,11 @@ class SessionBatch:
     feedback: dict[str, Ragged]  # by batch field: the items shown, liked and disliked
     history: Lists = NO_CLICKS  # [clicks] the reader's earlier ones, where there is only one session
 
-    def take(self, rows: np.ndarray) -> "SessionBatch":
+    def take(self, rows: np.ndarray) -> "SessionColumns":
         clicks, offsets = Ragged.spans(self.item.offsets[rows], self.item.offsets[rows + 1] - self.item.offsets[rows])
         who = self.context[rows], self.name[rows], self.reader[rows]
         feedback = {name: lists.take(rows) for name, lists in self.feedback.items()}
-        return SessionBatch(
+        return SessionColumns(
             Ragged(self.item.values[clicks], offsets), self.time[clicks], self.dwell[clicks], *who, feedback
         )
 
@@ -187,7 +187,7 @@ def clicks_of(source: Source, wanted: Wanted, zone: str) -> pa.Table:
     return table if "time" in given else table.drop_columns("time")
 
 
-def sessions_of(clicks: pa.Table, articles: Articles, contexts: Contexts) -> SessionBatch:
+def sessions_of(clicks: pa.Table, articles: Articles, contexts: Contexts) -> SessionColumns:
     """The sessions, as first met. Clicks with no time keep their order."""
     names, places = _coded(clicks, "session_id")
     time = _numbers(clicks, "time", NEVER)
@@ -201,7 +201,7 @@ def sessions_of(clicks: pa.Table, articles: Articles, contexts: Contexts) -> Ses
         _numbers(clicks, "dwell", np.nan if "dwell" in clicks.column_names else -1.0),
     )
     feedback = {"unclick_list": Ragged(shown.values, shown.offsets[item.offsets])}
-    return SessionBatch(item, time[order], dwell, contexts.of(last), names, readers[places], feedback)
+    return SessionColumns(item, time[order], dwell, contexts.of(last), names, readers[places], feedback)
 
 
 def stream_of(clicks: pa.Table, articles: Articles, contexts: Contexts, snapshot: Snapshot) -> Stream:

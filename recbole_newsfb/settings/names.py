@@ -14,6 +14,7 @@ from recbole_newsfb.settings.reading import read_settings
 OUR_MODELS = Path(__file__).parents[1] / "model"
 RECBOLE_PROPERTIES = Path(str(getattr(find_spec("recbole"), "origin", ""))).with_name("properties")
 UNLISTED = read_settings(Path(__file__).with_name("recbole_keys.yaml"))
+NOT_SETTINGS = {"sources", "tracks", "needs_protocol"}  # keys that only a model's YAML may have
 
 
 def model_names() -> list[str]:
@@ -44,7 +45,7 @@ def general_keys() -> frozenset[str]:
 @cache
 def model_keys() -> frozenset[str]:
     """The keys of all RecBole's models and ours."""
-    return _keys_in(_model_files()).union(*UNLISTED["models"].values()) - {"tracks", "needs_protocol"}  # not settings
+    return _keys_in(_model_files()).union(*UNLISTED["models"].values()) - NOT_SETTINGS
 
 
 def unknown_keys(keys: Iterable[str], known: Iterable[str] = ()) -> list[str]:

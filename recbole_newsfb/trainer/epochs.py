@@ -9,15 +9,18 @@ from torch import Tensor
 from tqdm import tqdm
 
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.model.factorised import factorise
-from recbole_newsfb.trainer import ranks
+from recbole_newsfb.fastpath.factorised import factorise
+from recbole_newsfb.model.base import contract_of
+from recbole_newsfb.settings import Settings
+from recbole_newsfb.trainer import distributed
 from recbole_newsfb.trainer.muon import Muon
 from recbole_newsfb.trainer.softmax import FullSoftmax, SampledSoftmax
 
 
 class EpochTrainer(Trainer):
-    """Sits below a model's own trainer, if it has one, so that its calls to `_train_epoch` arrive here."""
+    """The loop over batches. Where a model has its own trainer, that one's `super()._train_epoch` arrives here."""
 
+    config: Settings
     optimizer: torch.optim.Optimizer
 
     @property
@@ -26,8 +29,8 @@ class EpochTrainer(Trainer):
         config = self.config
         if not config.under_protocol:
             return None
-        takes_it = config["fast_path"] and config["loss_type"] in (None, "CE") and factorise(self.model)
-        return config["softmax"] if takes_it and not self.enable_amp else None
+        takes_it = config.fast_path and config.loss_type in (None, "CE") and factorise(self.model)
+        return config.softmax if takes_it and not self.enable_amp else None
 
     def _build_optimizer(self, **kwargs: Any) -> torch.optim.Optimizer:
         if not self.config.under_protocol:
@@ -36,7 +39,7 @@ class EpochTrainer(Trainer):
             optimizer: torch.optim.Optimizer = Muon(self.model, self.learning_rate, self.weight_decay)
         else:
             optimizer = super()._build_optimizer(**kwargs)
-        if isinstance(optimizer, torch.optim.Adam) and self.config["fast_path"]:
+        if isinstance(optimizer, torch.optim.Adam) and self.config.fast_path:
             for group in optimizer.param_groups:
                 group["fused"] = all(weight.device.type == self.device.type for weight in group["params"])
         return optimizer
@@ -45,8 +48,8 @@ class EpochTrainer(Trainer):
         if not self.config.under_protocol:
             return super()._train_epoch(train_data, epoch_idx, loss_func, show_progress)
         self.model.train()
-        if hasattr(self.model, "training_loader"):
-            train_data = self.model.training_loader(train_data)
+        if own_loader := contract_of(self.model).training_loader:
+            train_data = own_loader(train_data)
         factorised = factorise(self.model)
         if loss_func is None and self.softmax and factorised:
             loss_func = (SampledSoftmax if self.softmax == "sampled" else FullSoftmax)(factorised, train_data)
@@ -60,14 +63,14 @@ class EpochTrainer(Trainer):
                 losses = loss_func(batch.to(self.device))
             loss: Any = sum(losses) if isinstance(losses, tuple) else losses
             scaler.scale(loss).backward()
-            ranks.average_gradients(self.model)
+            distributed.average_gradients(self.model)
             if self.clip_grad_norm:
                 scaler.unscale_(self.optimizer)
                 torch.nn.utils.clip_grad_norm_(self.model.parameters(), **self.clip_grad_norm)
             scaler.step(self.optimizer)
             scaler.update()
             total += loss.detach().sum().to(self.device)
-        ranks.share_state(self.model)
+        distributed.share_state(self.model)
         if total.isnan():
             raise InputError("The training loss became NaN. Lower learning_rate, or set clip_grad_norm.")
         return total.item()

@@ -19,35 +19,37 @@ from recbole_newsfb.data.loader import NewsLoader, training_loader
 from recbole_newsfb.data.times import duration
 from recbole_newsfb.evaluator.outcome import Outcome
 from recbole_newsfb.evaluator.ranking import Ranking, rank_cases
-from recbole_newsfb.model.wrapping import rebuild_model
-from recbole_newsfb.trainer import ranks
+from recbole_newsfb.fastpath.wrapping import rebuild_model
+from recbole_newsfb.model.base import contract_of
+from recbole_newsfb.settings import Settings
+from recbole_newsfb.trainer import distributed
 
-LONG_EPOCH = 100_000  # examples; if so many bring no gain, that is no accident
+LONG_EPOCH = 100_000  # examples; after so many, an epoch without a gain is not noise
 
 
 class ProtocolTrainer(Trainer):
-    """Sits above a model's own trainer, if it has one. `outcome` holds the latest evaluation, case by case."""
+    """Runs the protocol around a model's own trainer, if any. `outcome` holds the latest evaluation, case by case."""
 
     outcome: Outcome
     chosen_epoch: int | None = None  # counted from 1
     still_improving = False
-    config: Any
+    config: Settings
     optimizer: torch.optim.Optimizer
 
-    def __init__(self, config: Any, model: Any) -> None:
+    def __init__(self, config: Settings, model: Any) -> None:
         super().__init__(config, model)
         if not config.under_protocol:
             return
-        self.learns = config["MODEL_TYPE"] != ModelType.TRADITIONAL
+        self.learns = config.MODEL_TYPE != ModelType.TRADITIONAL
         self.best: tuple[float, int, dict] | None = None  # score, epochs and state
         self.epochs_done = 0
         self.fitted = False
         # RecVAE's trainer has two optimizers, and ends each epoch, and so each checkpoint, with the decoder's.
         self.optimizer = getattr(self, "optimizer_decoder", self.optimizer)
-        ranks.check_alike(config.final_config_dict)
-        ranks.share_state(model)
-        if self.learns and config["softmax"] == "sampled" and self.softmax is None:
-            self.logger.warning(f"{config['model']} cannot take softmax: sampled, and keeps its own loss.")
+        distributed.check_alike(config.final_config_dict)
+        distributed.share_state(model)
+        if self.learns and config.softmax == "sampled" and self.softmax is None:
+            self.logger.warning(f"{config.model} cannot take softmax: sampled, and keeps its own loss.")
 
     def fit(
         self,
@@ -60,7 +62,7 @@ class ProtocolTrainer(Trainer):
     ) -> Any:
         if not self.config.under_protocol:
             return super().fit(train_data, valid_data, verbose, saved, show_progress, callback_fn)
-        saved = saved and self.config["process"] == 0
+        saved = saved and self.config.process == 0
         if self.config.stopping_step is None:
             self.stopping_step = 0 if train_data.size >= LONG_EPOCH else 2
         if self.start_epoch == 0:
@@ -74,11 +76,11 @@ class ProtocolTrainer(Trainer):
         self.still_improving = self.best is not None and 1 < epochs == self.epochs
         if self.still_improving:
             self.logger.warning(f"Validation was still improving at epoch {epochs}, the last. Raise epochs.")
-        config = copy.copy(self.config)
-        if self.config["catch_up"]:
+        config = self.config
+        if self.config.catch_up:
             self._catch_up(train_data.dataset, epochs, show_progress)
             # Whoever loads the checkpoint must build the model on the same data.
-            config.final_config_dict = {**config.final_config_dict, "caught_up": True}
+            config = config.changed(caught_up=True)
         if saved:
             self.config, config = config, self.config
             self._save_checkpoint(epochs - 1, verbose=verbose)
@@ -104,8 +106,8 @@ class ProtocolTrainer(Trainer):
                 self._rebuild(dataset.training(-NEVER, dataset.fold.period.cut))
             self._restore(checkpoint)
         hidden = None if show_progress else True
-        with tqdm(desc="Ranking", total=len(dataset) // self.config["processes"], leave=False, disable=hidden) as bar:
-            parts = ranks.gather(list(self._replay(dataset, bar)))
+        with tqdm(desc="Ranking", total=len(dataset) // self.config.processes, leave=False, disable=hidden) as bar:
+            parts = distributed.gather(list(self._replay(dataset, bar)))
         self.outcome = Outcome(dataset, Columns.joined(parts))
         self.wandblogger.log_eval_metrics(self.outcome.metrics, head="eval")
         return self.outcome.metrics
@@ -130,16 +132,16 @@ class ProtocolTrainer(Trainer):
 
     def _pretrain(self, train_data: Any, show_progress: bool) -> None:
         """Take a model that learns in stages through all but the last."""
-        for stage, following in pairwise(getattr(self.model, "stages", ())):
+        for stage, following in pairwise(contract_of(self.model).stages):
             self.model.enter(stage)
-            for epoch in range(self.config["pretrain_epochs"]):
+            for epoch in range(self.config.pretrain_epochs):
                 loss = super()._train_epoch(train_data, epoch, show_progress=show_progress)
                 self.logger.info(f"{stage} epoch {epoch}: loss {loss:.4f}")
             self.optimizer.state.clear()
             self.model.enter(following)
 
     def _catch_up(self, trained: NewsDataset, epochs: int, show_progress: bool) -> None:
-        """Go on with all the training data, for as many examples as validation's would have had by the best epoch."""
+        """Train on, with the validation period added. The passes are the best epoch times that period's share."""
         cut = trained.fold.period.cut
         if trained.known_until < cut:
             everything = trained.training(-NEVER, cut)
@@ -171,28 +173,28 @@ class ProtocolTrainer(Trainer):
     def _replay(self, dataset: NewsDataset, progress: tqdm) -> Iterator[Ranking]:
         """Rank the cases in time order, letting the model know what its track allows."""
         config, times = self.config, dataset.requests.time
-        live, start = config["track"] == "live", dataset.known_until
-        mine = np.arange(len(dataset))[config["process"] :: config["processes"]]
-        if not (live and self.learns and config["update_period"]):
-            with self._following(dataset):
+        live, start = config.track == "live", dataset.known_until
+        mine = np.arange(len(dataset))[config.process :: config.processes]
+        if not (live and self.learns and config.update_period):
+            with self._feeding_counters(dataset):
                 yield from rank_cases(self.model, dataset, mine, progress)
             return
-        period = duration("update_period", config["update_period"])
+        period = duration("update_period", config.update_period)
         turns = np.maximum(times - start, 0) // period
-        with self._borrowed(), self._following(dataset):
+        with self._undoing_updates(), self._feeding_counters(dataset):
             learned = start
             for turn in np.unique(turns):
                 now = start + turn * period
-                if getattr(self.model, "built_from_clicks", config["MODEL_TYPE"] == ModelType.GENERAL):
+                if config.MODEL_TYPE == ModelType.GENERAL or contract_of(self.model).built_from_clicks:
                     self._rebuild(dataset.training(-NEVER, now))
                 self._update(dataset.training(learned, now))
                 learned = now
                 yield from rank_cases(self.model, dataset, mine[turns[mine] == turn], progress)
 
     @contextmanager
-    def _following(self, dataset: NewsDataset) -> Iterator[None]:
+    def _feeding_counters(self, dataset: NewsDataset) -> Iterator[None]:
         """Models that count clicks get those that the track allows, and are put back to the cut afterwards."""
-        counters = getattr(self.model, "counters", None)
+        counters = contract_of(self.model).counters
         if counters is None:
             yield
             return
@@ -204,12 +206,12 @@ class ProtocolTrainer(Trainer):
             self.model.counters = counters
 
     @contextmanager
-    def _borrowed(self) -> Iterator[None]:
+    def _undoing_updates(self) -> Iterator[None]:
         """Undo the live updates afterwards, so that training and later tests start from where they were."""
         state, epochs, built = self._state(), self.epochs_done, dict(vars(self.model))
         try:
             with torch.random.fork_rng():
-                torch.manual_seed(self.config["seed"] + self.config["process"])
+                torch.manual_seed(self.config.seed + self.config.process)
                 yield
         finally:
             self.model.__dict__.update(built)
@@ -226,7 +228,7 @@ class ProtocolTrainer(Trainer):
         self.model.load_state_dict(state["state_dict"])
         for name in state.keys() & {"optimizer", "optimizer_encoder"}:
             getattr(self, name).load_state_dict(copy.deepcopy(state[name]))
-        # Such models cache their scores in these, and clear them only when they train.
+        # Some of RecBole's models cache their scores in these, and clear them only when they train.
         for name in ("restore_user_e", "restore_item_e", "i_embedding"):
             if hasattr(self.model, name):
                 setattr(self.model, name, None)

@@ -14,10 +14,10 @@ from torch import Tensor
 from recbole_newsfb.data.catalogue import Catalogue
 from recbole_newsfb.data.columns import Stream
 from recbole_newsfb.data.dataset import CatalogueDataset, NewsDataset
+from recbole_newsfb.fastpath.wrapping import build_model
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.model.counting.counters import Counters
 from recbole_newsfb.model.migrations import ADDED_SETTINGS, as_exported
-from recbole_newsfb.model.wrapping import build_model
 from recbole_newsfb.settings import Settings, StoredSettings
 from recbole_newsfb.units import HOUR
 

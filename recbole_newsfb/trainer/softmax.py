@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from recbole_newsfb.data.loader import NewsLoader
+from recbole_newsfb.fastpath.factorised import Factorised
+from recbole_newsfb.fastpath.kernels import QuickKernels, product
 from recbole_newsfb.limits import check_memory
-from recbole_newsfb.model.factorised import Factorised
-from recbole_newsfb.model.kernels import QuickKernels, product
 
 CPU_LOGITS = 1 << 21  # at once: few enough to stay in cache
 GPU_LOGITS = 1 << 28
@@ -92,7 +92,7 @@ class FullSoftmax:
             return self.cross_entropy(queries, batch) + self.model.extra_loss(queries, batch)
 
     def columns(self, batch: Interaction) -> SoftmaxColumns:
-        return SoftmaxColumns(None, batch[self.target], None, batch["last_out"] + 1 if self.model.ours else None)
+        return SoftmaxColumns(None, batch[self.target], None, batch["last_available"] + 1 if self.model.ours else None)
 
     def cross_entropy(self, queries: Tensor, batch: Interaction) -> Tensor:
         items, targets, bias, visible = self.columns(batch)
@@ -100,7 +100,7 @@ class FullSoftmax:
             return ChunkedCrossEntropy.apply(queries, self.model.vectors(items), targets, bias, visible)
         # Freshness is no inner product, so these logits are held whole.
         if items is None:
-            items = torch.arange(int(torch.maximum(batch["last_out"], targets).max()) + 1, device=targets.device)
+            items = torch.arange(int(torch.maximum(batch["last_available"], targets).max()) + 1, device=targets.device)
             check_memory(
                 PAIR_BYTES * len(items) * len(targets), "Freshness in a full softmax", "Use --softmax=sampled."
             )
@@ -120,17 +120,17 @@ class SampledSoftmax(FullSoftmax):
         super().__init__(model, loader)
         dataset = loader.dataset
         self.draws = dataset.config.softmax_samples
-        self.last_out = max(1, int(dataset.catalogue.out_by(dataset.requests.time.max())))
+        self.last_available = max(1, int(dataset.catalogue.last_available_at(dataset.requests.time.max())))
         shares = np.bincount(dataset.requests.target, loader.chances, dataset.item_num)
         shares = (shares / shares.sum()).clip(max=1 - 1e-9)
         self.log_unclicked = torch.tensor(np.log1p(-shares), device=dataset.config.device)
 
     def columns(self, batch: Interaction) -> SoftmaxColumns:
         targets = batch[self.target]
-        drawn = torch.randint(1, self.last_out + 1, (self.draws,), device=targets.device)
+        drawn = torch.randint(1, self.last_available + 1, (self.draws,), device=targets.device)
         items, places = torch.cat([targets, drawn]).unique(return_inverse=True)
-        log_undrawn = self.draws * np.log1p(-1 / max(self.last_out, 1 + 1e-9))
+        log_undrawn = self.draws * np.log1p(-1 / max(self.last_available, 1 + 1e-9))
         log_absent = (len(targets) - 1) * self.log_unclicked[items] + log_undrawn
         bias = -(-log_absent.expm1()).log().float()
-        visible = torch.searchsorted(items, batch["last_out"], right=True)
+        visible = torch.searchsorted(items, batch["last_available"], right=True)
         return SoftmaxColumns(items, places[: len(targets)], bias, visible)

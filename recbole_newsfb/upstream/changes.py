@@ -6,7 +6,7 @@ from pathlib import Path
 
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.files import whole_file
-from recbole_newsfb.upstream.models import MODELS, PACKAGE, Model, shared_layers
+from recbole_newsfb.upstream.models import MODELS, PACKAGE, Model, shared_layers, upstream_copy
 
 INDEX_OF_MODELS = "docs/source/user_guide/model_intro.rst"  # an installed RecBole has no docs
 REGISTER_METRICS = """\
@@ -58,7 +58,7 @@ def apply(checkout: Path, changes: dict[str, bytes]) -> None:
 def _added() -> Iterator[tuple[str, bytes]]:
     models = [Model(name) for name in MODELS]
     for path in [*shared_layers(), *sorted(PACKAGE.glob("evaluator/news_*.py")), *(model.path for model in models)]:
-        yield f"recbole/{path.relative_to(PACKAGE).as_posix()}", path.read_bytes()
+        yield upstream_copy(path)
     yield "recbole/sampler/news_sampler.py", (PACKAGE / "data/sampler.py").read_bytes()
     for model in models:
         yield f"recbole/properties/model/{model.name}.yaml", model.defaults().encode()

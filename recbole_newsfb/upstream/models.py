@@ -124,7 +124,14 @@ MODELS = ("CARFeedback", "CAR", "TempRec", "NRMS", "DUMN", "TailNet")
 
 
 def shared_layers() -> list[Path]:
-    return [*sorted((PACKAGE / "model").glob("news_*.py")), PACKAGE / "model/freshness.py"]
+    layers = [path for path in (PACKAGE / "model" / "layers").glob("*.py") if path.stem != "graph"]  # none needs it
+    return sorted([PACKAGE / "model" / "news_recommender.py", *layers])
+
+
+def upstream_copy(path: Path) -> tuple[str, bytes]:
+    """A file's name and contents there. RecBole has a layers.py of its own, so our layers/ becomes news_layers/."""
+    name = path.relative_to(PACKAGE).as_posix().replace("/layers/", "/news_layers/")
+    return f"recbole/{name}", path.read_bytes().replace(b"from ..layers.", b"from ..news_layers.")
 
 
 def _marked(docstring: str | None) -> str:

@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from recbole_newsfb.data.columns import Ragged
+from recbole_newsfb.data.log import load_log
 from recbole_newsfb.data.period import period_of
 from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.data.times import calendar, moment
@@ -148,3 +151,10 @@ def test_a_papers_frozen_cases_stay_while_training_loses_the_clicks_that_foretel
         assert names(train.dataset, train.dataset.known_clicks().item) == trained.split()
         assert names(test.dataset, test.dataset.requests.target) == ["new"]
         assert test.dataset.item_num - 1 == 4
+
+
+@pytest.mark.parametrize("others", [["device"], ["device", "region", "referrer", "os", "environment"]])
+def test_country_is_context_unless_five_other_fields_are(others):
+    clicks = pd.DataFrame({"session_id": "s", "item_id": ["a", "b"], "timestamp": [0, 9], "country": "no"})
+    log = load_log(Path("atomic_files", write_log("d", clicks.assign(**dict.fromkeys(others, "x")))))
+    assert list(log.contexts) == [*others, "country"][:5]

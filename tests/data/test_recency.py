@@ -19,8 +19,8 @@ def test_turnover_by_hand():
 
 def test_news_is_drawn_from_its_last_hours_and_a_shop_evenly():
     random, times = np.random.default_rng(0), np.arange(30_000)
-    shop = Examples(answered=times, target=random.zipf(1.3, len(times)) % 20_000)
-    news = Examples(answered=times, target=times // 200 + random.integers(10, size=len(times)))
+    shop = Examples(target_time=times, target=random.zipf(1.3, len(times)) % 20_000)
+    news = Examples(target_time=times, target=times // 200 + random.integers(10, size=len(times)))
     of_shop, of_news = (draw_chances(examples, 10_000, None) for examples in (shop, news))
     assert of_shop is None or of_shop[-3000:].sum() < 0.13
     assert of_news[-3000:].sum() > 0.6

@@ -18,10 +18,10 @@ def sampler(distribution, size=2000, seed=0):
 @pytest.mark.parametrize("distribution", ["skipped", "window", "uniform"])
 def test_never_the_target_an_article_read_or_one_not_yet_out(distribution):
     random = np.random.default_rng(1)
-    targets, last_out = random.integers(1, 40, 300), random.integers(0, 40, 300)
+    targets, last_available = random.integers(1, 40, 300), random.integers(0, 40, 300)
     read, skipped = (Ragged.of(random.integers(1, 40, 1500), np.full(300, 5)) for _ in range(2))
-    drawn = sampler(distribution, 40).sample(targets, last_out, read, skipped, 8)
-    for row, target, last, seen in zip(drawn, targets, last_out, read.padded(), strict=True):
+    drawn = sampler(distribution, 40).sample(targets, last_available, read, skipped, 8)
+    for row, target, last, seen in zip(drawn, targets, last_available, read.padded(), strict=True):
         allowed = set(range(1, last + 1)) - {target, *seen}
         assert set(row) <= (allowed or {0})
 

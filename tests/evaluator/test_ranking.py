@@ -25,7 +25,7 @@ def test_ranks_agree_with_counting_over_the_models_own_scores(model, small):
         scores = trainer.model.eval().full_sort_predict(dataset[:]).numpy()
     aucs = []
     for case, target in enumerate(requests.target):
-        allowed = np.setdiff1d(np.flatnonzero(dataset.catalogue.out <= requests.time[case]), read[case])
+        allowed = np.setdiff1d(np.flatnonzero(dataset.catalogue.available_at <= requests.time[case]), read[case])
         rank = (scores[case, allowed] >= scores[case, target]).sum() if target in allowed else 99
         assert np.flatnonzero(hits[case]).tolist() == [rank - 1] * int(rank <= 20)
         rivals = scores[case, allowed[allowed != target]]

@@ -77,9 +77,9 @@ def test_a_trainers_own_loop_over_batches_also_catches_up(small):
             return 0.0
 
     sizes = []
-    usual, train, valid, _ = prepare(configure("GRU4Rec", "small", small | {"catch_up_epochs": None}))
+    usual, train, valid, _ = prepare(configure("GRU4Rec", "small", small))
     OwnLoop(usual.config, usual.model).fit(train, valid, verbose=False, saved=False)
-    assert sizes[0] == len(train.dataset) > sizes[-1] > 0
+    assert sizes[0] == len(train.dataset) < sizes[-1]
 
 
 def test_a_step_that_a_protocol_never_calls_is_refused(small):

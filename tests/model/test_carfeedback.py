@@ -43,7 +43,7 @@ def test_it_follows_the_papers_equations(small):
         torch.nn.init.normal_(weight, std=0.2)
     scores, negative = map(torch.stack, zip(*(by_the_equations(model, batch, row) for row in range(30)), strict=True))
     torch.testing.assert_close(model.full_sort_predict(batch), scores, atol=1e-4, rtol=1e-4)
-    del batch["last_out"]
+    del batch["last_available"]
     torch.testing.assert_close(
         model.calculate_loss(batch), F.cross_entropy(scores, batch["item_id"]) + 0.01 * negative.mean()
     )

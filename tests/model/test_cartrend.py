@@ -149,7 +149,7 @@ def test_only_the_latest_training_clicks_are_counted(small):
     trainer, train, _, _ = prepared("CARTrend", **small, max_clicks=500)
     known = train.dataset.known_clicks().time
     assert trainer.model.counters.waiting.time.tolist() == known[-500:].tolist()
-    assert trainer.model.training_loader(train).dataset.requests.answered.min() >= known[-500]
+    assert trainer.model.training_loader(train).dataset.requests.target_time.min() >= known[-500]
 
 
 def test_fresh_shares_divide_clicks_among_the_newest_articles_by_age(described, small):

@@ -65,7 +65,7 @@ def test_a_targets_reading_time_is_unknown_until_it_is_over():
     name = write_log("timed", clicks().assign(dwell=[1, 2, 10_000] * 90), dwell="logged")
     train = prepared("CPRS", name, **SPLIT)[1]
     requests, cut = train.dataset.requests, train.dataset.known_until
-    late = (requests.length == 2) & (requests.answered + 10_000_000 >= cut)
+    late = (requests.length == 2) & (requests.target_time + 10_000_000 >= cut)
     expected = np.where(late, -1, np.where(requests.length == 1, 2, 10_000))
     assert late.any()
     assert train.collate_fn(np.arange(len(requests)))["target_reading_time"].tolist() == expected.tolist()

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from recbole_newsfb.model.news_memory import FUSIONS, purify
+from recbole_newsfb.model.layers.memory import FUSIONS, purify
 from tests.support import prepared
 
 SMALL = {"embedding_size": 8, "memory_slots": 16, "memory_size": 6, "controller_size": 8, "like_seconds": 60.0}

@@ -8,8 +8,8 @@ from torch.testing import assert_close
 
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.evaluator.scoring import Scorer
+from recbole_newsfb.fastpath.factorised import factorise
 from recbole_newsfb.host.run import run
-from recbole_newsfb.model.factorised import factorise
 from recbole_newsfb.model.recent_clicks import HALF_LIVES, RecentClicks
 from recbole_newsfb.trainer.softmax import FullSoftmax
 from recbole_newsfb.units import MINUTE
@@ -72,7 +72,7 @@ def test_recent_clicks_equal_a_plain_sum_in_training_and_in_ranking(small):
 def test_the_fast_path_gives_the_plain_loss_and_scores(name, settings, track, small):
     model, train, test = scrambled(name, small, track=track, **settings)
     batch = train.collate_fn(np.arange(200, 264))
-    assert (batch["last_known"] < batch["last_out"]).any() or track == "live"
+    assert (batch["last_known"] < batch["last_available"]).any() or track == "live"
     losses = FullSoftmax(factorise(model), train)(batch), model.calculate_loss(batch)
     weights = [model.freshness.curve, model.freshness.of_category]
     assert_close(*[(loss, *torch.autograd.grad(loss, weights)) for loss in losses], atol=1e-4, rtol=1e-4)

@@ -3,8 +3,8 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from recbole_newsfb.model import kernels
-from recbole_newsfb.model.kernels import QuickKernels, product
+from recbole_newsfb.fastpath import kernels
+from recbole_newsfb.fastpath.kernels import QuickKernels, product
 
 
 @pytest.fixture(autouse=True)

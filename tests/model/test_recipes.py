@@ -4,10 +4,10 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from recbole_newsfb.fastpath import kernels
+from recbole_newsfb.fastpath.factorised import Factorised, factorise
+from recbole_newsfb.fastpath.recipes import RECIPES
 from recbole_newsfb.host.run import configure, prepare
-from recbole_newsfb.model import kernels
-from recbole_newsfb.model.factorised import Factorised, factorise
-from recbole_newsfb.model.recipes import RECIPES
 from recbole_newsfb.trainer.softmax import FullSoftmax
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from recbole_newsfb import register
-from recbole_newsfb.model.session_graph import session_graph
+from recbole_newsfb.model.layers.graph import session_graph
 
 
 @pytest.mark.parametrize("width", [1, 2, 9])

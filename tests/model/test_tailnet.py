@@ -3,8 +3,8 @@ import torch
 
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.evaluator.lists import ListMaker
+from recbole_newsfb.fastpath.factorised import factorise
 from recbole_newsfb.host.run import run
-from recbole_newsfb.model.factorised import factorise
 from recbole_newsfb.model.news_recommender import tail_items, training_counts
 from recbole_newsfb.trainer.softmax import FullSoftmax
 from tests.support import prepared

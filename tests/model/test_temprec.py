@@ -4,7 +4,7 @@ import torch
 from recbole.data.interaction import Interaction
 
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.model.news_layers import ArticleEncoder
+from recbole_newsfb.model.layers.articles import ArticleEncoder
 from tests.logs import write_converted
 from tests.support import DAY, prepared
 

@@ -15,7 +15,7 @@ from recbole_newsfb.data.columns import NEVER
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.run import run
 from recbole_newsfb.recommend.articles import SPARE_ROWS
-from recbole_newsfb.recommend.sessions import SessionBatch, moment, single_list
+from recbole_newsfb.recommend.sessions import SessionColumns, moment, single_list
 
 MINUTE, DAY = pd.Timedelta("1min"), pd.Timedelta("1D")
 
@@ -229,7 +229,7 @@ def test_a_time_means_what_it_does_in_a_file(value):
 
 def test_reading_times_come_from_gaps_where_training_derived_them():
     items, times = single_list(np.array([5, 0, 6, 7, 8, 9])), np.array([0, 4000, 9000, 9000, NEVER, 20_000])
-    session = SessionBatch(items, times, np.array([-1.0] * 3 + [7, -1, 50]), np.zeros((1, 0)), [""], [""], {})
+    session = SessionColumns(items, times, np.array([-1.0] * 3 + [7, -1, 50]), np.zeros((1, 0)), [""], [""], {})
     lists = session.lists(30_000, 6, "derived")
     assert lists.item.tolist() == [[5, 6, 7, 8, 9, 0]]
     assert lists.time[0, :5].tolist() == [0, 9000, 9000, 30_000, 20_000]

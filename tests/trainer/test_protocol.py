@@ -51,7 +51,7 @@ def test_catching_up_goes_over_all_the_data(settings, passes, small):
     )
     trainer.fit(train, valid, verbose=False, saved=False)
     fold = train.dataset.fold
-    everything = int((fold.examples.answered < fold.period.cut).sum())
+    everything = int((fold.examples.target_time < fold.period.cut).sum())
     assert sizes == [train.size] * trainer.epochs + [everything] * passes
 
 

@@ -42,13 +42,16 @@ def test_the_sampled_sum_is_unbiased_over_the_articles_out(small):
         ours=True, freshness=None, vectors=lambda items: vectors if items is None else vectors[items]
     )
     targets = torch.tensor(dataset.requests.target).long()
-    last_out = torch.tensor(dataset.catalogue.out_by(dataset.requests.time))
-    row = int(last_out.argsort()[len(last_out) // 2])
-    assert last_out[row] < last_out.max()
+    last_available = torch.tensor(dataset.catalogue.last_available_at(dataset.requests.time))
+    row = int(last_available.argsort()[len(last_available) // 2])
+    assert last_available[row] < last_available.max()
 
     def first_sum(loss, rows):
         # The other rows see no column, so their loss is 0: they only lend their targets.
-        batch = {dataset.iid_field: targets[rows], "last_out": last_out[rows] * (torch.arange(len(rows)) == 0)}
+        batch = {
+            dataset.iid_field: targets[rows],
+            "last_available": last_available[rows] * (torch.arange(len(rows)) == 0),
+        }
         return float((loss.cross_entropy(torch.ones(len(rows), 1), batch) * len(rows)).exp())
 
     sampled = SampledSoftmax(model, train)

@@ -49,7 +49,7 @@ def replay_examples(
     random = np.random.default_rng(config["seed"])
     counters = counters.following(dataset)
     begin = counters.waiting.time[:1].min(initial=dataset.known_until)
-    counted = np.flatnonzero(dataset.requests.answered >= begin)
+    counted = np.flatnonzero(dataset.requests.target_time >= begin)
     if not len(counted):
         raise InputError(f"The latest {config['max_clicks']} clicks hold no training example. Raise max_clicks.")
     requests = dataset.requests[counted[random.permutation(len(counted))[: config["max_examples"]]]]

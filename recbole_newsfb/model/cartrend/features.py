@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recbole_newsfb.data.columns import CONTEXT_FIELDS
+from recbole_newsfb.data.columns import MOST_CONTEXT_FIELDS
 from recbole_newsfb.errors import InputError, suggest
 from recbole_newsfb.model.cartrend.pool import VOTE_NAMES
 
@@ -33,7 +33,7 @@ class Feature(NamedTuple):
 
 
 HALF_LIFE = ("2min", "12min", "1h", "6h", "2d")
-FIELD = tuple(f"field{number + 1}" for number in range(len(CONTEXT_FIELDS)))  # the dataset's own, in its order
+FIELD = tuple(f"field{number + 1}" for number in range(MOST_CONTEXT_FIELDS))  # the dataset's own, in its order
 
 CANDIDATE_FEATURES = (
     # Its share of all clicks, and of those that did not open a session.

@@ -14,10 +14,11 @@ from recbole.utils import FeatureType
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..freshness import add_freshness
-from ..news_feedback import TrainingHistory
-from ..news_layers import ArticleEncoder, heads_problem, look_up
-from ..news_memory import Fusion, HistoryReader, Memory, purify
+from ..layers.articles import ArticleEncoder
+from ..layers.attention import heads_problem, look_up
+from ..layers.freshness import add_freshness
+from ..layers.history import TrainingHistory
+from ..layers.memory import Fusion, HistoryReader, Memory, purify
 from ..news_recommender import has_signal, report_missing
 
 HISTORIES = {"all": ("click", "unclick", "like", "dislike"), "implicit": ("click", "unclick"), "merged": ("merged",)}
@@ -221,7 +222,7 @@ class DUMN(ContextRecommender):
         logits = torch.cat(scores)
         if self.freshness:
             items = items[0] if len(items) == 1 else items
-            logits = self.freshness.withhold(
+            logits = self.freshness.mask_scores(
                 logits + self.freshness(items, interaction, self.counters), items, interaction
             )
         return logits.sigmoid()

@@ -12,15 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..freshness import add_freshness
-from ..news_recommender import (
-    ArticleContent,
-    NextClickRecommender,
-    article_feature,
-    has_signal,
-    masked_softmax,
-    report_missing,
-)
+from ..layers.articles import ArticleContent
+from ..layers.attention import masked_softmax
+from ..layers.freshness import add_freshness
+from ..news_recommender import NextClickRecommender, article_feature, has_signal, report_missing
 
 # Row 0 is an unknown time. Then come 12 months, 31 days, 7 weekdays, 24 hours and 60 minutes.
 CALENDAR_OFFSETS = (0, 12, 43, 50, 74)

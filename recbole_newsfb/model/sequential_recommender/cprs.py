@@ -9,14 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from recbole_newsfb.model.news_layers import ArticleEncoder, AttentionPool, heads_problem
-from recbole_newsfb.model.news_recommender import (
-    NextClickRecommender,
-    article_feature,
-    has_signal,
-    masked_softmax,
-    report_missing,
-)
+from recbole_newsfb.model.layers.articles import ArticleEncoder
+from recbole_newsfb.model.layers.attention import AttentionPool, heads_problem, masked_softmax
+from recbole_newsfb.model.news_recommender import NextClickRecommender, article_feature, has_signal, report_missing
 
 USUAL, SLOWEST = 6, 13  # the reader's mean speed is level 6, and each halving of it adds 1
 UNKNOWN = SLOWEST + 1
@@ -30,7 +25,7 @@ class CPRS(NextClickRecommender):
     - The body is the article's content vector and metadata, or else its id. Their code reads the title twice.
     - An unknown speed has a row of its own, and the second head skips it. Without word counts, all articles
       count as equally long.
-    - The target is always the next click, and articles that were not yet out take no part in the softmax.
+    - The target is always the next click, and articles that were not yet available take no part in the softmax.
     """
 
     inputs = ("reading_time_list",)

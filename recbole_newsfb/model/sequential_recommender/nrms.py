@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..news_layers import ArticleEncoder, AttentionPool, SelfAttention, by_length, heads_problem, look_up
+from ..layers.articles import ArticleEncoder
+from ..layers.attention import AttentionPool, SelfAttention, by_length, heads_problem, look_up
 from ..news_recommender import NextClickRecommender
 
 

@@ -10,8 +10,9 @@ from recbole.model.sequential_recommender.srgnn import GNN
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from recbole_newsfb.model.news_recommender import NextClickRecommender, masked_softmax
-from recbole_newsfb.model.session_graph import session_graph
+from recbole_newsfb.model.layers.attention import masked_softmax
+from recbole_newsfb.model.layers.graph import session_graph
+from recbole_newsfb.model.news_recommender import NextClickRecommender
 
 
 class SGNNHN(NextClickRecommender):
@@ -21,7 +22,7 @@ class SGNNHN(NextClickRecommender):
 
     - All layers share their weights, and the gated update is RecBole's SRGNN's.
     - Scores are `scale` times the plain cosine, with no centring.
-    - Articles that were not yet out take no part in the softmax.
+    - Articles that were not yet available take no part in the softmax.
     """
 
     def __init__(self, config: Any, dataset: Any) -> None:

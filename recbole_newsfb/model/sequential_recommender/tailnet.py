@@ -9,8 +9,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from ..layers.tail import ReadOut, TailPreference
 from ..news_recommender import NextClickRecommender
-from ..news_tail import ReadOut, TailPreference
 
 
 class TailNet(NextClickRecommender):

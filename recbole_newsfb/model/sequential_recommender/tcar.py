@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from recbole_newsfb.data.times import calendar
-from recbole_newsfb.model.news_recommender import ArticleContent, article_feature, has_signal
+from recbole_newsfb.model.layers.articles import ArticleContent
+from recbole_newsfb.model.news_recommender import article_feature, has_signal
 from recbole_newsfb.model.sequential_recommender.carfeedback import CARFeedback
 
 

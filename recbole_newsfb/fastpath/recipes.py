@@ -8,7 +8,7 @@ from recbole.data.interaction import Interaction
 from torch import Tensor
 from torch.nn import functional as F
 
-from recbole_newsfb.model.session_graph import session_graph
+from recbole_newsfb.model.layers.graph import session_graph
 
 Encoder = Callable[[Any, Interaction], Tensor]
 

@@ -8,12 +8,13 @@ from recbole.data.interaction import Interaction
 from torch import Tensor
 
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.fastpath.factorised import Factorised, factorise
 from recbole_newsfb.model.base import contract_of
-from recbole_newsfb.model.factorised import Factorised, factorise
-from recbole_newsfb.model.freshness import add_freshness
-from recbole_newsfb.model.news_layers import by_length
+from recbole_newsfb.model.layers.attention import by_length
+from recbole_newsfb.model.layers.freshness import add_freshness
+from recbole_newsfb.model.layers.tail import TailPreference
 from recbole_newsfb.model.news_recommender import NextClickRecommender
-from recbole_newsfb.model.news_tail import TailPreference
+from recbole_newsfb.settings import Settings
 
 
 class Wrapper(NextClickRecommender):
@@ -22,16 +23,16 @@ class Wrapper(NextClickRecommender):
     key: str  # the setting that switches it on
     groups_rows = True  # the base knows whether its padding may be cut
 
-    def __init__(self, config: Any, dataset: Any, base: Any) -> None:
+    def __init__(self, config: Settings, dataset: Any, base: Any) -> None:
         super().__init__(config, dataset)
         self.base, self.of_base = base, contract_of(base)
         self.ours = isinstance(base, NextClickRecommender)
-        if not (factorise(base) and (self.ours or config["loss_type"] == "CE")):
+        if not (factorise(base) and (self.ours or config.loss_type == "CE")):
             raise InputError(
-                f"{config['model']} cannot take {self.key} with these settings. "
+                f"{config.model} cannot take {self.key} with these settings. "
                 "Choose a model on the fast path, such as STAMP, SRGNN or CARFeedback, with loss_type CE."
             )
-        self.inputs, self.hides_later = self.of_base.inputs or (), self.of_base.hides_later
+        self.inputs, self.masks_unavailable = self.of_base.inputs or (), self.of_base.masks_unavailable
         self.freshness, self.counters = self.of_base.freshness, self.of_base.counters
 
     @property
@@ -53,10 +54,10 @@ class Wrapper(NextClickRecommender):
     def extra_loss(self, query: Tensor, interaction: Any) -> Any:
         return self.parts.extra_loss(query, interaction)
 
-    def withhold(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
+    def mask_scores(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
         if self.ours:
-            self.base.withhold(scores, items, interaction)
-        return scores if self.freshness is self.of_base.freshness else super().withhold(scores, items, interaction)
+            self.base.mask_scores(scores, items, interaction)
+        return scores if self.freshness is self.of_base.freshness else super().mask_scores(scores, items, interaction)
 
 
 class WithFreshness(Wrapper):
@@ -65,14 +66,16 @@ class WithFreshness(Wrapper):
     key = "freshness"
     stand_in: Tensor
 
-    def __init__(self, config: Any, dataset: Any, base: Any) -> None:
+    def __init__(self, config: Settings, dataset: Any, base: Any) -> None:
         super().__init__(config, dataset, base)
         add_freshness(self, config, dataset)
-        self.inputs, self.hides_later = (*self.inputs, "request_time"), True
+        self.inputs, self.masks_unavailable = (*self.inputs, "request_time"), True
         self.id_fields = {self.ITEM_SEQ, config["INVERSE_ITEM_SEQ"]}
-        self.id_fields |= {self.USER_ID} if config["user"] == "last_article" else set()
+        self.id_fields |= {self.USER_ID} if config.user == "last_article" else set()
         # RecBole's models have no id for an unknown article. The oldest of the least clicked ones lends its own.
-        self.register_buffer("stand_in", torch.tensor(1 + np.argmin(dataset.item_counts[1 : _last_out(dataset) + 1])))
+        self.register_buffer(
+            "stand_in", torch.tensor(1 + np.argmin(dataset.item_counts[1 : _last_clicked(dataset) + 1]))
+        )
 
     def encode(self, interaction: Any) -> Tensor:
         fields = dict(interaction.interaction)
@@ -88,7 +91,7 @@ class TailPreferring(Wrapper):
 
     key = "tail_preference"
 
-    def __init__(self, config: Any, dataset: Any, base: Any) -> None:
+    def __init__(self, config: Settings, dataset: Any, base: Any) -> None:
         super().__init__(config, dataset, base)
         self.base.to(self.device)
         size = self.parts.vectors(torch.ones(1, dtype=torch.long, device=self.device)).shape[-1]
@@ -120,6 +123,6 @@ def _joined(halves: Tensor) -> Tensor:
     return for_head + for_tail
 
 
-def _last_out(dataset: Any) -> int:
+def _last_clicked(dataset: Any) -> int:
     """The last article with a training click."""
     return max(1, int(np.flatnonzero(dataset.item_counts).max(initial=0)))

@@ -12,7 +12,7 @@ from recbole_newsfb import Recommender
 from recbole_newsfb.cli.run_recbole import main
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.run import run
-from recbole_newsfb.trainer import ranks
+from recbole_newsfb.trainer import distributed
 
 COMMAND = [sys.executable, "-c", "from recbole_newsfb.cli.run_recbole import main; main()"]
 
@@ -70,17 +70,17 @@ def test_a_port_in_use_and_a_rank_outside_the_world_are_named():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         settings["port"] = taken.getsockname()[1]
         with pytest.raises(InputError, match="cannot meet.*in use"):
-            ranks.join(settings, "gloo")
+            distributed.join(settings, "gloo")
         with pytest.raises(InputError, match="within world_size"):
-            ranks.join(settings | {"offset": 1}, "gloo")
+            distributed.join(settings | {"offset": 1}, "gloo")
 
 
 def test_machines_that_differ_are_refused(data_path, monkeypatch):
     settings, theirs = {"data_path": f"{data_path}/small", "process": 0, "epochs": 3}, {}
     monkeypatch.setattr("torch.distributed.is_initialized", lambda: True)
-    monkeypatch.setattr(ranks, "gather", lambda parts: [*parts, parts[0] | theirs])
-    ranks.check_alike(settings)
+    monkeypatch.setattr(distributed, "gather", lambda parts: [*parts, parts[0] | theirs])
+    distributed.check_alike(settings)
     for key in ("their data", "epochs"):
         theirs[key] = "other"
         with pytest.raises(InputError, match=f"differ in {key}"):
-            ranks.check_alike(settings)
+            distributed.check_alike(settings)

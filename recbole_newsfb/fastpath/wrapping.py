@@ -3,8 +3,8 @@
 from typing import Any
 
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.fastpath.wrappers import TailPreferring, WithFreshness
 from recbole_newsfb.model.base import contract_of
-from recbole_newsfb.model.wrappers import TailPreferring, WithFreshness
 from recbole_newsfb.settings import Settings
 
 # By the key that switches each on, innermost first. One is built from (config, dataset, base), and keeps `base`.

@@ -7,9 +7,9 @@ from recbole.data.interaction import Interaction
 from torch import Tensor
 
 from recbole_newsfb.data.batch import distinct_rows, take
+from recbole_newsfb.fastpath.recipes import RECIPES, Recipe
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.model.news_recommender import NextClickRecommender
-from recbole_newsfb.model.recipes import RECIPES, Recipe
 
 PLAIN_ROWS = 256  # rows of fully padded lists that stay in a CPU's cache
 GROUP_WIDTHS = (1, 2, 4, 7, 12, 25, 60)
@@ -26,8 +26,9 @@ OURS = Recipe(
 class Factorised:
     def __init__(self, model: Any, recipe: Recipe) -> None:
         self.model, self.recipe = model, recipe
-        self.ours = isinstance(model, NextClickRecommender) and model.hides_later
-        self.freshness = contract_of(model).freshness
+        self.ours = isinstance(model, NextClickRecommender) and model.masks_unavailable
+        self.contract = contract_of(model)
+        self.freshness = self.contract.freshness
         self.repeatable = False  # whether training has shown that equal rows give equal queries
 
     def vectors(self, items: Tensor | None = None) -> Tensor:
@@ -48,7 +49,7 @@ class Factorised:
     def encode(self, batch: Interaction) -> Tensor:
         """[B, D] queries. A model that trains without dropout encodes each distinct prefix once."""
         model = self.model
-        if not model.training or getattr(model, "inputs", None) or not batch[model.ITEM_SEQ].is_cpu:
+        if not model.training or self.contract.inputs or not batch[model.ITEM_SEQ].is_cpu:
             return self._by_length(batch)
         if self.repeatable:
             seen = {name: batch[name] for name in (model.ITEM_SEQ, model.USER_ID) if name in batch}
@@ -61,14 +62,14 @@ class Factorised:
         return queries
 
     def _by_length(self, batch: Interaction) -> Tensor:
-        """Rows of like length go through the model together, without their padding."""
-        if getattr(self.model, "groups_rows", False):
+        """Rows of similar length go through the model together, without their padding."""
+        if self.contract.groups_rows:
             return self.recipe.encode(self.model, batch)
         items, lengths = batch[self.model.ITEM_SEQ], batch[self.model.ITEM_SEQ_LEN]
         width = items.shape[1]
         if not self.ours:  # with no click to attend to, RecBole's attention spreads over all the padding
             lengths = lengths.masked_fill(items[:, 0] == 0, width)
-        if not items.is_cpu:  # a GPU would sooner do one wide call than several narrow ones
+        if not items.is_cpu:  # on a GPU, one wide call is quicker than several narrow ones
             return self._encode(batch, slice(None), int(lengths.max()) if self.recipe.trims else width)
         if not self.recipe.trims:
             starts = range(0, len(lengths), PLAIN_ROWS)

@@ -11,8 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .news_layers import SelfAttention, by_length, look_up
-from .news_recommender import masked_softmax
+from .attention import SelfAttention, by_length, look_up, masked_softmax
 
 FUSIONS = ("gate", "concat", "cross", "ffn", "attention")
 

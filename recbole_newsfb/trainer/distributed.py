@@ -1,4 +1,4 @@
-"""Keeping several processes in step. With one process, nothing here does anything."""
+"""Distributed training: keeping several processes in step. With one process, nothing here does anything."""
 
 import os
 import socket
@@ -45,7 +45,7 @@ def place() -> dict[str, int]:
 
 
 def check_alike(settings: dict[str, Any]) -> None:
-    """Machines with other data or settings would hang, or mix their results without a word."""
+    """Machines with other data or settings would hang, or mix their results silently."""
     if dist.is_initialized():
         shared = [key for key in settings if key not in OWN_SETTINGS and not names_a_place(key)]
         mine = {key: str(settings[key]) for key in shared} | {"their data": folder_digest(Path(settings["data_path"]))}

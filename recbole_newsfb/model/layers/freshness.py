@@ -69,8 +69,8 @@ class Freshness(nn.Module):
 
     def forward(self, items: Tensor, interaction: Any, recent_clicks: Any = None) -> Tensor:
         """[B, C] terms of [C] items that all requests share, or of [B, C] items."""
-        if self.training and "last_out" in interaction:
-            self.known[: int(interaction["last_out"].max()) + 1] = True
+        if self.training and "last_available" in interaction:
+            self.known[: int(interaction["last_available"].max()) + 1] = True
         last = interaction[self.ITEM_SEQ].gather(1, interaction[self.ITEM_SEQ_LEN][:, None] - 1)
         new, last_is_new = self.is_new(items, interaction), self.is_new(last, interaction)
         age, last_age = self._age(items, new, interaction), self._age(last, last_is_new, interaction)
@@ -89,11 +89,11 @@ class Freshness(nn.Module):
         if isinstance(if_new, Tensor):
             terms = terms.addcmul(if_new, new.float())
         if self.live:
-            counts, rows = recent_clicks.log_counts(interaction["request_time"], items, "last_out" in interaction)
+            counts, rows = recent_clicks.log_counts(interaction["request_time"], items, "last_available" in interaction)
             terms = terms + (counts * self.of_recent[:, None, None]).sum(dim=0)[rows]
         return terms
 
-    def withhold(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
+    def mask_scores(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
         """Rank last what has not come out. Training never meets it, so the curve says nothing about it."""
         born = self._born(items)
         later = born > interaction["request_time"][:, None]
@@ -101,7 +101,7 @@ class Freshness(nn.Module):
 
     def _born(self, items: Tensor) -> Tensor:
         """When each article was published, or else first clicked. Serving moves the latter as clicks come in."""
-        first_clicked = torch.tensor(self.catalogue.out[items.cpu().numpy()], device=items.device)
+        first_clicked = torch.tensor(self.catalogue.available_at[items.cpu().numpy()], device=items.device)
         return torch.where(self.published[items] < UNKNOWN_FROM, self.published[items], first_clicked)
 
     def _age(self, items: Tensor, new: Tensor, interaction: Any) -> Tensor:
@@ -119,6 +119,6 @@ def add_freshness(model: Any, config: Any, dataset: Any) -> None:
     """Give a model its `freshness` and, on the live track, the `counters` of recent clicks."""
     model.freshness = Freshness(config, dataset)
     if model.freshness.live:
-        from recbole_newsfb.model.recent_clicks import RecentClicks
+        from ..recent_clicks import RecentClicks
 
         model.counters = RecentClicks(dataset).following(dataset)
