@@ -47,6 +47,4 @@ def impression_requests(fold: "Fold") -> tuple[Requests, Requests]:
     places = np.flatnonzero(impressions.clicked)
     clicked_in = np.searchsorted(impressions.shown.offsets, places, side="right") - 1
     examples = replace(lists[clicked_in], target=fold.item_of[impressions.shown.values[places]])
-    # No metric is defined on a labelled list without a click.
-    scorable = ~impressions.labelled | (np.bincount(clicked_in, minlength=len(lists)) > 0)
-    return examples[inside[clicked_in]], lists[inside & scorable]
+    return examples[inside[clicked_in]], lists[inside]

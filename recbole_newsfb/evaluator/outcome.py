@@ -14,6 +14,7 @@ from recbole.utils import ModelType
 from recbole_newsfb.data.columns import Ragged
 from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.data.impressions import logged_impressions
+from recbole_newsfb.errors import InputError
 from recbole_newsfb.evaluator.news_collector import NewsCollector
 from recbole_newsfb.evaluator.news_metrics import ImpressionAUC, ImpressionMRR
 from recbole_newsfb.evaluator.ranking import Ranking, shown_items
@@ -29,16 +30,21 @@ class Outcome:
     def __init__(self, dataset: NewsDataset, ranking: Ranking) -> None:
         self.dataset, self.config = dataset, dataset.config
         self.all = ranking[np.argsort(ranking.case)]
-        labelled = np.ones(len(self.all), bool)
+        self._labelled = self._clicked = np.ones(len(self.all), bool)
         if dataset.fold.by_impression:
-            labelled = logged_impressions(dataset.fold.log).labelled[dataset.requests.impression]
-        self.ranking, self.requests = self.all[labelled], dataset.requests[labelled]
+            impressions, lists = logged_impressions(dataset.fold.log), dataset.requests.impression
+            clicks = np.diff(np.flatnonzero(impressions.clicked).searchsorted(impressions.shown.offsets))
+            self._labelled, self._clicked = impressions.labelled[lists], clicks[lists] > 0
+        # A list without a click counts only in the pooled metrics.
+        self.ranking, self.requests = self.all[self._clicked], dataset.requests[self._clicked]
 
     @cached_property
     def metrics(self) -> dict[str, float]:
         """Empty if no case has a label."""
-        if not len(self.ranking):
+        if not self._labelled.any():
             return {}
+        if not self._clicked.any():
+            raise InputError("No list to be scored has a click. Give validation and the test longer periods.")
         dataset, ranking = self.dataset, self.ranking
         collector = NewsCollector(self.config)
         collector.data_collect(SimpleNamespace(dataset=dataset))
@@ -49,7 +55,8 @@ class Outcome:
         data.set("rec.topk", torch.from_numpy(np.column_stack([ranking.hits, self._clicks])))
         data.set("rec.meanrank", torch.from_numpy(np.column_stack([ranking.mean_rank, self._clicks])))
         if dataset.fold.by_impression:
-            data.set("rec.shown", self._shown)
+            same = self._clicked.sum() == self._labelled.sum()
+            data.set("rec.shown", self._shown if same else self._shown_in(self._labelled))
             declared = contract_of(self.config.model_class).gives_probabilities
             data.set("rec.probabilities", declared or self.config.MODEL_TYPE == ModelType.CONTEXT)
         return {name: float(value) for name, value in Evaluator(self.config).evaluate(data).items()}
@@ -85,6 +92,8 @@ class Outcome:
 
     def slices(self) -> dict[str, dict[str, Any]]:
         """Accuracy on targets unseen in training and seen, on unseen sessions, and on the tail and the head."""
+        if self.dataset.fold.by_impression and np.diff(self._shown[0]).max() == 1:
+            return {}  # every model puts a list of one in the right order
         cases = self.cases
         masks = {
             "cold": cases["cold"],
@@ -110,11 +119,15 @@ class Outcome:
 
     @cached_property
     def _shown(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The offsets of the cases' lists, and the score and label of every article in them."""
-        starts = range(0, len(self.requests), LISTS_AT_ONCE)
-        parts = [shown_items(self.dataset, self.requests[start : start + LISTS_AT_ONCE])[1] for start in starts]
+        return self._shown_in(self._clicked)
+
+    def _shown_in(self, cases: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The offsets of the chosen cases' lists, and the score and label of every article in them."""
+        requests = self.dataset.requests[cases]
+        starts = range(0, len(requests), LISTS_AT_ONCE)
+        parts = [shown_items(self.dataset, requests[start : start + LISTS_AT_ONCE])[1] for start in starts]
         labels = Ragged.of(np.concatenate([p.values for p in parts]), np.concatenate([p.lengths for p in parts]))
-        return labels.offsets, np.concatenate(list(self.ranking.scores)), labels.values
+        return labels.offsets, np.concatenate(list(self.all.scores[cases])), labels.values
 
     @cached_property
     def _clicks(self) -> np.ndarray:

@@ -4,11 +4,15 @@ import json
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 
+from recbole_newsfb import from_frames
 from recbole_newsfb.cli import newsfb, run_recbole
 from recbole_newsfb.convert.configs import dataset_config
 from recbole_newsfb.convert.layout import read_manifest
+from recbole_newsfb.host.run import run
 from tests.convert.fixtures import SOURCES, log_articles
 
 # RecBole does not start on today's NumPy without these aliases.
@@ -49,6 +53,27 @@ def test_each_source_trains_under_each_of_its_protocols(root, tmp_path, source, 
 
 
 def test_stock_recbole_loads_each_result(root):
-    run = subprocess.run([sys.executable, "-c", STOCK, root, *SOURCES], capture_output=True, text=True)
+    stock = subprocess.run([sys.executable, "-c", STOCK, root, *SOURCES], capture_output=True, text=True)
     expected = ["{sessions} {clicks}".format(**read_manifest(root / source)) for source in SOURCES]
-    assert run.stdout.splitlines() == expected, run.stderr
+    assert stock.stdout.splitlines() == expected, stock.stderr
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_lists_without_a_click_count_in_the_pooled_metrics_alone(size):
+    """Pop puts a, which has more clicks, above b."""
+
+    def rows(articles, clicked):
+        number = np.arange(len(articles))
+        columns = {"session_id": number // 4, "impression_id": number // size, "article_id": list(articles)}
+        return pd.DataFrame(columns | {"clicked": list(clicked)})
+
+    train = rows("acac" * 9 + "abcb", "1110" * 10)
+    from_frames(name="mine", train=train, valid=train, test=rows("abab" * 2, "1001" + "1000"))
+    result = run("Pop", "mine", {"protocol": "impression"}).result
+    # Clicked are a, a and b, and unclicked a, a and b three times. Of the 15 pairs, 6 are right and 7 tie.
+    assert (result["cases"], result["test"]["pooledauc"]) == (8 // size, round(9.5 / 15, 4))
+    if size == 1:
+        assert list(result["test"]) == ["pooledauc", "pooledlogloss"] and not result["slices"]
+    else:
+        assert (result["test"]["impressionauc"], result["test"]["impressionmrr"]) == (0.6667, 0.8333)
+        assert result["test"]["ndcg@5"] == round((2 + 1 / np.log2(3)) / 3, 4)
