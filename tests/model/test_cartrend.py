@@ -12,6 +12,7 @@ from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.run import run
 from recbole_newsfb.model.cartrend import features, pairs, pool, taste, trends
 from recbole_newsfb.model.cartrend.compute import SHARE_SCALE
+from recbole_newsfb.model.cartrend.examples import _check_finite
 from recbole_newsfb.model.cartrend.replay import RequestBatch, replay
 from recbole_newsfb.model.counting.ring import Ring, append
 from tests.support import prepared
@@ -189,3 +190,12 @@ def test_a_selection_gets_the_same_values_in_any_order(described, small):
     selection = features.select({"features": [*names, "staleness"]})
     values = replay(counters, selection, request, np.arange(1, len(found) + 1, dtype=np.int32)[None]).features[0]
     np.testing.assert_array_equal(values, found[selection.names[:-1]])
+
+
+def test_a_feature_that_is_negative_is_named():
+    columns = features.select({"features": None, "track": "live"}).of_candidates
+    values = torch.ones(2, 3, len(columns))
+    _check_finite(values.log1p(), columns)
+    values[1, 2, 4] = -5
+    with pytest.raises(InputError, match=f"feature {columns[4].name} is negative"):
+        _check_finite(values.log1p(), columns)

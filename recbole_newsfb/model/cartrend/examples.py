@@ -10,7 +10,7 @@ from tqdm import tqdm
 from recbole_newsfb.data.columns import Ragged
 from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.model.cartrend.features import Selection
+from recbole_newsfb.model.cartrend.features import Column, Selection
 from recbole_newsfb.model.cartrend.replay import RequestBatch, replay
 from recbole_newsfb.model.cartrend.trends import TrendCounters
 
@@ -83,6 +83,8 @@ def replay_examples(
         new = Examples(*(torch.from_numpy(column[found]) for column in (*candidates, batch.context, unseen)))
         new.features.add_(1).log_()
         new.request_features.add_(1).log_()
+        _check_finite(new.features, selection.of_candidates)
+        _check_finite(new.request_features, selection.of_request)
         for table, column in zip(examples, new, strict=True):
             table[size : size + len(found)] = column
         size += len(found)
@@ -90,6 +92,13 @@ def replay_examples(
     if not size:
         raise InputError("No training click was on a shortlisted article, so CARTrend cannot learn. Give it more data.")
     return dataset.only(requests[np.concatenate(kept)]), Examples(*(table[:size] for table in examples))
+
+
+def _check_finite(logs: Tensor, columns: list[Column]) -> None:
+    """A slip in a new feature would otherwise show only as a loss of NaN."""
+    if logs.numel() and not torch.stack(logs.aminmax()).isfinite().all():
+        name = columns[int((~logs.isfinite()).nonzero()[0, -1])].name
+        raise InputError(f"CARTrend's feature {name} is negative, infinite or NaN. Mend it in cartrend/compute.py.")
 
 
 def _shuffled(lists: Ragged, random: np.random.Generator) -> np.ndarray:
