@@ -7,6 +7,7 @@ from recbole_newsfb.cli.newsfb import main
 from recbole_newsfb.host.run import configure
 from recbole_newsfb.settings import FIELDS, INHERITED, page
 from recbole_newsfb.settings.names import OUR_MODELS, RECBOLE_PROPERTIES, general_keys, model_keys
+from recbole_newsfb.settings.reading import read_settings
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 
@@ -29,7 +30,8 @@ def test_every_key_that_code_looks_up_is_known(root):
     files = [path for path in root.rglob("*.py") if path.name != "own_models.py"]
     keys = {key for path in files for key in looked_up.findall(path.read_text(encoding="utf-8"))}
     assert len(keys) > 30
-    assert not keys - general_keys() - model_keys() - FIELDS.keys()
+    only_upstream = read_settings(OUR_MODELS.parent / "upstream/defaults/CARFeedback.yaml")
+    assert not keys - general_keys() - model_keys() - FIELDS.keys() - only_upstream.keys()
 
 
 def test_a_field_and_its_key_are_one_value(small):

@@ -19,7 +19,7 @@ REDRAWS = 6
 class NewsSampler(AbstractSampler):
     """Draws negatives that are never the target, an article read in the session, or one not yet available.
 
-    Items must be numbered in the order they became available. `distribution` is where the search starts:
+    `sample` takes items numbered in the order they became available. `distribution` is where the search starts:
     "skipped" (the target's impression), then "window" (articles published around the target), then "uniform".
     "popularity" draws from the training targets, and then uniformly.
     """
@@ -41,11 +41,26 @@ class NewsSampler(AbstractSampler):
         return self
 
     def sample_by_user_ids(self, user_ids: Any, item_ids: Any, num: int) -> torch.Tensor:
-        """RecBole's call, which gives no times: only the articles up to the target are known to be available."""
+        """RecBole's call, which gives no times: only the articles older than the target are known to be available."""
         if self.used_ids is None:
-            self.used_ids = self.dataset.inter_matrix("csr")
-        read, targets = self.used_ids[np.asarray(user_ids).copy()], np.asarray(item_ids)
-        return torch.from_numpy(self.sample(targets, targets, (read.indices, read.indptr), None, num).T.ravel())
+            self.used_ids, self.by_age = self.dataset.inter_matrix("csr"), self._oldest_first()
+            self.place = self.by_age.argsort()
+        read, targets = self.used_ids[np.asarray(user_ids).copy()], self.place[np.asarray(item_ids)]
+        negatives = self.sample(targets, targets, (self.place[read.indices], read.indptr), None, num)
+        return torch.from_numpy(self.by_age[negatives.T.ravel()])
+
+    def _oldest_first(self) -> np.ndarray:
+        """The padding, then the items in the order of their first clicks in training, then the others."""
+        dataset = self.dataset
+        if hasattr(dataset, "catalogue"):  # plugin only
+            return np.arange(dataset.item_num)
+        if dataset.time_field not in dataset.inter_feat:
+            raise ValueError(f"NewsSampler needs the time of each click. Add '{dataset.time_field}' to load_col.")
+        first_click = np.full(dataset.item_num, np.inf)
+        first_click[0] = -np.inf
+        rows = dataset.inter_feat
+        np.minimum.at(first_click, rows[dataset.iid_field].numpy(), rows[dataset.time_field].numpy())
+        return first_click.argsort(kind="stable")
 
     def sample(
         self, targets: np.ndarray, last_available: np.ndarray, read: Lists, skipped: Lists | None, num: int

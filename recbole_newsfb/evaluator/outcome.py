@@ -15,8 +15,8 @@ from recbole_newsfb.data.columns import Ragged
 from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.data.impressions import logged_impressions
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.evaluator.impression_metrics import ImpressionAUC, ImpressionMRR
 from recbole_newsfb.evaluator.news_collector import NewsCollector
-from recbole_newsfb.evaluator.news_metrics import ImpressionAUC, ImpressionMRR
 from recbole_newsfb.evaluator.ranking import Ranking, shown_items
 from recbole_newsfb.files import whole_file
 from recbole_newsfb.model.base import contract_of

@@ -11,6 +11,7 @@ from recbole.utils import InputType, ModelType
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host import checks, datasets, needs, zoo
 from recbole_newsfb.host.adapters import ADAPTERS, check_adapted
+from recbole_newsfb.host.feedback_columns import with_feedback_columns
 from recbole_newsfb.host.own_models import is_own, recbole_base
 from recbole_newsfb.settings import Settings, check_used, check_values, our_defaults, protocol_defaults
 from recbole_newsfb.settings.reading import parse_value, read_settings
@@ -78,6 +79,7 @@ class NewsConfig(Settings, Config):
         protocol = str(given.get("protocol") or of_dataset.get("protocol") or ("news" if ours else "recbole")).lower()
 
         self._add_defaults("newsfb", our_defaults(protocol))
+        of_dataset = with_feedback_columns(model_class, of_dataset) if protocol == "recbole" else of_dataset
         self._add_defaults("dataset", of_dataset)
         if protocol in PROTOCOLS:
             if protocol not in blocks:

@@ -1,34 +1,47 @@
-"""The base of models that score by inner product, and what any model may read from its dataset."""
+"""The base of models that score by inner product."""
 
 from __future__ import annotations
 
-from logging import getLogger
 from typing import Any
 
 import torch
 from recbole.model.abstract_recommender import SequentialRecommender
-from recbole.utils import FeatureType, InputType
+from recbole.utils import InputType
 from torch import Tensor
 from torch.nn import functional as F
+
+from .layers.features import article_feature, has_negatives, has_signal, report_missing, tail_items, training_counts
+
+__all__ = [  # plugin only: all that a model of one's own imports
+    "NextClickRecommender",
+    "article_feature",
+    "has_signal",
+    "report_missing",
+    "tail_items",
+    "training_counts",
+]
 
 
 class NextClickRecommender(SequentialRecommender):
     """A model whose score is a query for the session times a vector for the article.
 
-    A subclass writes `encode` and `item_vectors`, and gets the loss, both predictions and the fast path.
+    A subclass writes `encode` and `item_vectors`, and gets the loss and both predictions.
     Its output must not depend on how far the lists are padded.
     """
 
     input_type = InputType.POINTWISE
-    inputs: tuple[str, ...] = ()  # the fields that it reads besides the ids
-    groups_rows = False  # whether `encode` spares the padding itself, and so wants whole batches
-    masks_unavailable = True  # whether the softmax leaves out the articles that were not yet available
-    freshness: Any
-    counters: Any = None
+    inputs: tuple[str, ...] = ()  # plugin only: base.py explains these five
+    groups_rows = False  # plugin only
+    masks_unavailable = True  # plugin only
+    freshness: Any  # plugin only
+    counters: Any = None  # plugin only
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
-        self.loss_type, self.freshness = config["loss_type"], None
+        self.loss_type = config["loss_type"]
+        self.freshness = None  # plugin only
+        if self.loss_type in ("NCE", "BCE") and not has_negatives(dataset):
+            raise ValueError(f"loss_type {self.loss_type} needs the column negative_items. Load it, or choose CE.")
 
     def encode(self, interaction: Any) -> Tensor:
         """[B, D] queries."""
@@ -42,15 +55,15 @@ class NextClickRecommender(SequentialRecommender):
         """Whatever the model adds to the cross-entropy."""
         return 0.0
 
-    def mask_scores(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
+    def mask_scores(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:  # plugin only
         """Lower, in place, the [B, C] scores of those items that the model would never recommend."""
         return self.freshness.mask_scores(scores, items, interaction) if self.freshness else scores
 
-    def has_content(self, items: Tensor) -> Tensor:
+    def has_content(self, items: Tensor) -> Tensor:  # plugin only
         """For freshness: whether the model knows these items by their content, and so can read them while new."""
         return torch.zeros_like(items, dtype=torch.bool)
 
-    def without_ids(self, vectors: Tensor, items: Tensor) -> Tensor | None:
+    def without_ids(self, vectors: Tensor, items: Tensor) -> Tensor | None:  # plugin only
         """For freshness: what remains of these items' vectors while they are new. None is nothing."""
         return None
 
@@ -61,13 +74,13 @@ class NextClickRecommender(SequentialRecommender):
             return F.linear(query, vectors) if items.dim() == 1 else (query[:, None] * vectors).sum(dim=-1)
 
         vectors = self.item_vectors(items)
-        if not self.freshness:
-            return inner(vectors)
-        new, content = self.freshness.is_new(items, interaction), self.without_ids(vectors, items)
-        scores = torch.where(new, 0.0 if content is None else inner(content), inner(vectors))
-        return scores + self.freshness(items, interaction, self.counters)
+        if self.freshness:  # plugin only
+            new, content = self.freshness.is_new(items, interaction), self.without_ids(vectors, items)
+            scores = torch.where(new, 0.0 if content is None else inner(content), inner(vectors))
+            return scores + self.freshness(items, interaction, self.counters)
+        return inner(vectors)
 
-    def all_item_vectors(self) -> Tensor:
+    def all_item_vectors(self) -> Tensor:  # plugin only
         return self.item_vectors(torch.arange(self.n_items, device=self.device))
 
     def calculate_loss(self, interaction: Any) -> Tensor:
@@ -75,9 +88,8 @@ class NextClickRecommender(SequentialRecommender):
         if self.loss_type in ("NCE", "BCE"):
             return self.negatives_loss(query, interaction) + self.extra_loss(query, interaction)
         logits = self.logits(query, torch.arange(self.n_items, device=query.device), interaction)
-        if (
-            self.masks_unavailable and "last_available" in interaction
-        ):  # a reader cannot have passed over what was not yet available
+        if self.masks_unavailable and "last_available" in interaction:  # plugin only
+            # A reader cannot have passed over what was not yet available.
             later = torch.arange(self.n_items, device=logits.device) > interaction["last_available"][:, None]
             logits = logits.masked_fill(later.scatter(1, target[:, None], False), -torch.inf)
         return F.cross_entropy(logits, target) + self.extra_loss(query, interaction)
@@ -91,53 +103,12 @@ class NextClickRecommender(SequentialRecommender):
         return F.softplus(torch.cat([-logits[:, :1], logits[:, 1:]], dim=1))[real].mean()
 
     def predict(self, interaction: Any) -> Tensor:
-        items = interaction[self.ITEM_ID][:, None]
-        return self.mask_scores(self.logits(self.encode(interaction), items, interaction), items, interaction).squeeze(
-            1
-        )
+        return self._scores(interaction[self.ITEM_ID][:, None], interaction).squeeze(1)
 
     def full_sort_predict(self, interaction: Any) -> Tensor:
-        items = torch.arange(self.n_items, device=self.device)
-        return self.mask_scores(self.logits(self.encode(interaction), items, interaction), items, interaction)
+        return self._scores(torch.arange(self.n_items, device=self.device), interaction)
 
-
-def article_feature(dataset: Any, name: str) -> Tensor | None:
-    """A feature with a row for each item, or None where the dataset lacks it."""
-    if hasattr(dataset, "catalogue"):
-        return dataset.catalogue.feature(name)
-    if dataset.item_feat is None or name not in dataset.item_feat:
-        return None
-    wanted = {"content": FeatureType.FLOAT_SEQ, "title": FeatureType.TOKEN_SEQ}.get(name, FeatureType.TOKEN)
-    return dataset.item_feat[name] if dataset.field2type[name] == wanted else None
-
-
-def has_signal(dataset: Any, name: str) -> bool:
-    return getattr(dataset, "signals", {}).get(name, "absent") != "absent"
-
-
-def training_counts(dataset: Any) -> Tensor:
-    """[N] clicks on each item in the training data."""
-    if hasattr(dataset, "item_counts"):
-        return torch.tensor(dataset.item_counts)
-    return torch.bincount(dataset.inter_feat[dataset.iid_field], minlength=dataset.item_num)
-
-
-def tail_items(counts: Tensor, head_share: float | None = None) -> Tensor:
-    """[N] whether each item is outside the head: the most clicked fifth of the items clicked in training.
-
-    Items as popular as the last of the head are head too, so the numbering of items never decides.
-    """
-    clicked = counts[1:][counts[1:] > 0].sort(descending=True).values
-    size = round(len(clicked) * (0.2 if head_share is None else head_share))
-    tail = counts < clicked[size - 1] if size else torch.ones_like(counts, dtype=torch.bool)
-    tail[0] = False
-    return tail
-
-
-def report_missing(dataset: Any, signals: dict[str, bool]) -> None:
-    """Say which of the wanted signals a model has to do without, once for each run."""
-    missing = [name for name, absent in signals.items() if absent]
-    message = f"{dataset.config['model']} runs without {', '.join(missing)}: the dataset has none."
-    if missing and not hasattr(dataset, "trained") and getattr(dataset.config, "reported", None) != message:
-        dataset.config.reported = message
-        getLogger().warning(message)
+    def _scores(self, items: Tensor, interaction: Any) -> Tensor:
+        scores = self.logits(self.encode(interaction), items, interaction)
+        scores = self.mask_scores(scores, items, interaction)  # plugin only
+        return scores  # noqa: RET504

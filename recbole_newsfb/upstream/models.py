@@ -6,11 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import recbole_newsfb
+from recbole_newsfb.upstream.source import PACKAGE, copies
 
-PACKAGE = Path(recbole_newsfb.__file__).parent
+HERE = Path(__file__).parent
+MODELS = ("CARFeedback", "CAR", "NRMS", "TempRec", "DUMN", "TailNet")  # each after the one that it extends
 SETTING = re.compile(r"^(\w+): *(.*?) *# (\(.*?\)) *(.*)$", re.MULTILINE)
-HOST_KEYS = ("learning_rate", "train_neg_sample_args")  # RecBole reads these, where a model reads the rest
+# RecBole reads these, where a model reads the rest. Our own comments on them speak of our trainer.
+HOST_KEYS = {
+    "learning_rate": "The optimizer's step size.",
+    "train_neg_sample_args": "The model needs no sampled rows.",
+}
 
 PAGE = """\
 {name}
@@ -30,7 +35,7 @@ Running with RecBole
 
 {settings}
 
-**A Running Example:**
+{notes}**A Running Example:**
 
 .. code:: python
 
@@ -70,8 +75,8 @@ class Model:
         return self.path.parent.name
 
     @property
-    def page_name(self) -> str:
-        return f"model/{self.family.split('_')[0]}/{self.name.lower()}"
+    def module(self) -> str:
+        return f"model.{self.family}.{self.name.lower()}"
 
     def defaults(self) -> str:
         """RecBole's YAML files inherit nothing."""
@@ -83,7 +88,9 @@ class Model:
             f"- ``{key} {kind}`` : {about} Defaults to ``{value}``."
             for key, (value, kind, about) in self._settings.items()
         ]
+        notes = [_text_if_any(HERE / "pages" / f"{name}.rst") for name in self.lineage]
         return PAGE.format(
+            notes="".join(f"{note}\n" for note in notes if note),
             name=self.name,
             underline="=" * len(self.name),
             reference=_marked(ast.get_docstring(self._tree)).partition("\n\n")[2],
@@ -100,38 +107,27 @@ class Model:
         return next(node for node in self._tree.body if isinstance(node, ast.ClassDef) and node.name == self.name)
 
     @cached_property
-    def _lineage(self) -> list[str]:
+    def lineage(self) -> list[str]:
         """Its bases, oldest first, and itself."""
         base = ast.unparse(self._class.bases[0])
-        return [*(Model(base)._lineage if base in MODELS else [base]), self.name]
+        return [*(Model(base).lineage if base in MODELS else [base]), self.name]
 
     @cached_property
     def _settings(self) -> dict[str, tuple[str, str, str]]:
-        """The value, type and meaning of each key, less those that only the plugin's data path reads."""
-        code = [Model(name).path for name in self._lineage if name in MODELS] + shared_layers()
-        text = "".join(path.read_text(encoding="utf-8") for path in code)
+        """The value, type and meaning of each key that is read there. defaults/ has those that differ from ours."""
+        read = {*re.findall(r'config\["([a-z_]+)"\]', "".join(copies(self.module).values())), *HOST_KEYS}
         settings: dict[str, tuple[str, str, str]] = {}
-        for name in self._lineage:
-            path = PACKAGE / "model" / "properties" / f"{name}.yaml"
-            for key, value, kind, about in SETTING.findall(path.read_text(encoding="utf-8") if path.exists() else ""):
-                if key in HOST_KEYS or f'config["{key}"]' in text:
-                    about = re.sub(r" ?The other keys are .*", "", about)
-                    settings[key] = value, kind, settings[key][2] if key in settings else about
+        for name in self.lineage:
+            for folder in (PACKAGE / "model" / "properties", HERE / "defaults"):
+                for key, value, kind, about in SETTING.findall(_text_if_any(folder / f"{name}.yaml")):
+                    if key in read:
+                        about = re.sub(r" ?The other keys are .*", "", about) or settings[key][2]
+                        settings[key] = value, kind, HOST_KEYS.get(key, about)
         return settings
 
 
-MODELS = ("CARFeedback", "CAR", "TempRec", "NRMS", "DUMN", "TailNet")
-
-
-def shared_layers() -> list[Path]:
-    layers = [path for path in (PACKAGE / "model" / "layers").glob("*.py") if path.stem != "graph"]  # none needs it
-    return sorted([PACKAGE / "model" / "news_recommender.py", *layers])
-
-
-def upstream_copy(path: Path) -> tuple[str, bytes]:
-    """A file's name and contents there. RecBole has a layers.py of its own, so our layers/ becomes news_layers/."""
-    name = path.relative_to(PACKAGE).as_posix().replace("/layers/", "/news_layers/")
-    return f"recbole/{name}", path.read_bytes().replace(b"from ..layers.", b"from ..news_layers.")
+def _text_if_any(path: Path) -> str:
+    return path.read_text(encoding="utf-8") if path.exists() else ""
 
 
 def _marked(docstring: str | None) -> str:

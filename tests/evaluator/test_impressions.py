@@ -9,8 +9,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from recbole_newsfb.convert.pipeline import convert
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.evaluator import news_metrics
-from recbole_newsfb.evaluator.news_metrics import ImpressionAUC, ImpressionMRR, PooledAUC, PooledLogLoss
+from recbole_newsfb.evaluator import impression_metrics
+from recbole_newsfb.evaluator.impression_metrics import ImpressionAUC, ImpressionMRR, PooledAUC, PooledLogLoss
 from recbole_newsfb.host.run import run
 from tests.convert.fixtures import FILES, unpack
 from tests.support import names, prepared
@@ -52,8 +52,8 @@ def test_values_worked_out_by_hand():
 
 
 def test_tied_random_lists_agree_with_the_definitions_in_any_chunks(monkeypatch):
-    monkeypatch.setattr(news_metrics, "CASES_AT_ONCE", 7)
-    monkeypatch.setattr(news_metrics, "SHOWN_AT_ONCE", 50)
+    monkeypatch.setattr(impression_metrics, "CASES_AT_ONCE", 7)
+    monkeypatch.setattr(impression_metrics, "SHOWN_AT_ONCE", 50)
     random = np.random.default_rng(0)
     scores = [random.integers(1, 8, size) / 8 for size in random.integers(1, 15, 80)]
     labels = [random.permutation(len(score)) < random.integers(1, 4) for score in scores]

@@ -16,13 +16,13 @@ from torch.nn import functional as F
 
 from ..layers.articles import ArticleEncoder
 from ..layers.attention import heads_problem, look_up
+from ..layers.features import has_signal, report_missing
 from ..layers.freshness import add_freshness
-from ..layers.history import TrainingHistory
+from ..layers.history import training_histories
 from ..layers.memory import Fusion, HistoryReader, Memory, purify
-from ..news_recommender import has_signal, report_missing
 
 HISTORIES = {"all": ("click", "unclick", "like", "dislike"), "implicit": ("click", "unclick"), "merged": ("merged",)}
-FEEDBACK_LISTS = ("unclick_list", "like_list", "dislike_list")
+FEEDBACK_LISTS = ("unclick_list", "like_list", "dislike_list")  # plugin only
 OPPOSITE = {"click": "unclick", "unclick": "click", "like": "dislike", "dislike": "like"}
 LEAK = 0.1  # behind plain ReLUs, the best articles can switch every unit off and tie
 PAIRS_AT_ONCE = 1 << 13  # (request, candidate) pairs whose hidden layers stay in a CPU's cache
@@ -52,8 +52,8 @@ class DUMN(ContextRecommender):
     an item of that history, its negative one of the opposite history, and distance is 1 - cosine.
     """
 
-    inputs: tuple[str, ...] = FEEDBACK_LISTS
-    own_switches = ("freshness",)
+    inputs: tuple[str, ...] = FEEDBACK_LISTS  # plugin only
+    own_switches = ("freshness",)  # plugin only
     user_tokens: Tensor
     mlp: Any
     fusions: Any
@@ -69,10 +69,9 @@ class DUMN(ContextRecommender):
         self.purifies = config["use_purification"] and "like" in self.kinds
         self.triplet_weight = config["triplet_weight"] if config["use_triplet_loss"] and len(self.kinds) > 1 else 0
         self.margin, self.hardest = config["triplet_margin"], config["triplet_mining"] == "hardest"
-        explicit = any(has_signal(dataset, name) for name in ("dwell", "likes", "dislikes"))
-        report_missing(dataset, {"likes and dislikes": "like" in self.kinds and not explicit})
-        labels = () if hasattr(dataset, "catalogue") else (1, 0)
-        self.logged = nn.ModuleList(TrainingHistory(config, dataset, label) for label in labels)
+        explicit = any(has_signal(dataset, name) for name in ("dwell", "likes", "dislikes"))  # plugin only
+        report_missing(dataset, {"likes and dislikes": "like" in self.kinds and not explicit})  # plugin only
+        self.logged = training_histories(config, dataset)
 
         self.articles = ArticleEncoder(dataset, size, use_titles=False, use_ids=True)
         users = dataset.get_user_feature()
@@ -96,35 +95,38 @@ class DUMN(ContextRecommender):
         self.from_item = nn.Linear(size, widths[0], bias=False)
         self.mlp = nn.ModuleList(nn.Linear(*pair) for pair in zip(widths, widths[1:]))  # noqa: B905
         nn.init.constant_([self.from_request, *self.mlp][-1].bias, -math.log(config["negative_count"] or 1))
-        self.freshness: Any = None
-        self.counters: Any = None
-        if config["freshness"]:
+        self.freshness: Any = None  # plugin only
+        self.counters: Any = None  # plugin only
+        if config["freshness"]:  # plugin only
             add_freshness(self, config, dataset)
             self.inputs = (*self.inputs, "request_time")
 
     def candidate_vectors(self, items: Tensor, interaction: Any) -> Tensor:
-        """With freshness, a new article is without its id."""
-        if not self.freshness:
-            return self.articles(items)
-        return self.articles(items) - self.articles.ids(items) * self.freshness.is_new(items, interaction)[..., None]
+        if self.freshness:  # plugin only: a new article is without its id
+            new = self.freshness.is_new(items, interaction)
+            return self.articles(items) - self.articles.ids(items) * new[..., None]
+        return self.articles(items)
 
     @staticmethod
-    def settings_problem(config: Any) -> str | None:
+    def settings_problem(config: Any) -> str | None:  # plugin only
         if config["protocol"] != "recbole" and not (config["negative_count"] or config["train_neg_sample_args"]):
             return "DUMN learns from clicks and negatives. Set negative_count to 1 or more."
         return heads_problem(config)
 
     def histories(self, interaction: Any) -> list[Tensor]:
         """A [B, T] list of items for each of `kinds`."""
-        if self.logged:
-            lists = [history(interaction) for history in self.logged]
-            lists += [torch.zeros_like(lists[0][:, :1])] * 2
-        else:
-            lists = [interaction[name] for name in (self.ITEM_SEQ, *FEEDBACK_LISTS)]
+        lists = self._lists(interaction)
         if self.kinds != HISTORIES["merged"]:
             return lists[: len(self.kinds)]
         merged = torch.cat(lists, dim=1)
         return [merged.gather(1, (merged == 0).byte().sort(dim=1, stable=True).indices)]
+
+    def _lists(self, interaction: Any) -> list[Tensor]:
+        """Clicks, unclicks, likes and dislikes. Training rows give only the first two."""
+        if not self.logged:  # plugin only
+            return [interaction[name] for name in (self.ITEM_SEQ, *FEEDBACK_LISTS)]
+        lists = [history(interaction) for history in self.logged]
+        return lists + [torch.zeros_like(lists[0][:, :1])] * 2
 
     def user_vectors(self, interaction: Any) -> Tensor:
         tokens = self.user_tokens[:, interaction[self.USER_ID]]
@@ -204,7 +206,7 @@ class DUMN(ContextRecommender):
         candidates = self.candidate_vectors(items, interaction)
         requests, triplets = self.encode(interaction, candidates, write=True)
         logits, real = self.logits(requests, self.from_item(candidates)), items > 0
-        if self.freshness:
+        if self.freshness:  # plugin only
             logits = logits + self.freshness(items, interaction, self.counters)
         return F.binary_cross_entropy_with_logits(logits[real], labels[real]) + self.triplet_weight * triplets
 
@@ -220,7 +222,7 @@ class DUMN(ContextRecommender):
             some = self.encode(interaction[rows], candidates[rows])[0] if requests is None else requests[rows]
             scores.append(self.logits(some, articles[rows]))
         logits = torch.cat(scores)
-        if self.freshness:
+        if self.freshness:  # plugin only
             items = items[0] if len(items) == 1 else items
             logits = self.freshness.mask_scores(
                 logits + self.freshness(items, interaction, self.counters), items, interaction

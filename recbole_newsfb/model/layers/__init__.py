@@ -1,1 +1,4 @@
-"""Encoders and mechanisms that models share. They go upstream with the models that use them."""
+"""Encoders and mechanisms that models share. Each goes upstream with the models that import it.
+
+A statement marked `plugin only` stays behind: see upstream/source.py.
+"""

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..news_recommender import article_feature
 from .attention import AttentionPool, SelfAttention, by_length, look_up
+from .features import article_feature
 
 TITLES_AT_ONCE = 4096
 

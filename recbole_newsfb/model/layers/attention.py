@@ -58,7 +58,7 @@ class SelfAttention(nn.Module):
         return F.scaled_dot_product_attention(query, key, value, seen).transpose(1, 2).flatten(2)
 
 
-def heads_problem(config: Any) -> str | None:
+def heads_problem(config: Any) -> str | None:  # plugin only
     """Why SelfAttention cannot be built with these settings, if so."""
     if config["embedding_size"] % config["n_heads"]:
         return f"n_heads {config['n_heads']} does not divide embedding_size. Change one of them."

@@ -1,4 +1,4 @@
-"""Feedback histories for a dataset that RecBole split itself, whose batches carry none."""
+"""Feedback histories from the training rows, since RecBole's context-aware batches carry none."""
 
 from __future__ import annotations
 
@@ -6,6 +6,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+
+def training_histories(config: Any, dataset: Any) -> nn.ModuleList:
+    """The histories of clicks and of unclicks."""
+    if hasattr(dataset, "catalogue"):  # plugin only: our batches carry them
+        return nn.ModuleList()
+    return nn.ModuleList(TrainingHistory(config, dataset, label) for label in (1, 0))
 
 
 class TrainingHistory(nn.Module):

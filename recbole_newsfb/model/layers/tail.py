@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..news_recommender import tail_items, training_counts
+from .features import tail_items, training_counts
 
 
 class ReadOut(nn.Module):

@@ -14,8 +14,10 @@ from torch.nn import functional as F
 
 from ..layers.articles import ArticleContent
 from ..layers.attention import masked_softmax
+from ..layers.features import has_negatives, report_missing
+from ..layers.feedback import feedback_of
 from ..layers.freshness import add_freshness
-from ..news_recommender import NextClickRecommender, article_feature, has_signal, report_missing
+from ..news_recommender import NextClickRecommender
 
 # Row 0 is an unknown time. Then come 12 months, 31 days, 7 weekdays, 24 hours and 60 minutes.
 CALENDAR_OFFSETS = (0, 12, 43, 50, 74)
@@ -26,41 +28,38 @@ READING_TIME_ROWS = 12  # unknown, then floor(log2(seconds)) from 0 to 10
 class CARFeedback(NextClickRecommender):
     """Content-aware attention over a session, with reading time, click and publish times, and skips.
 
-    This is our best form of the paper's model, and TCAR is the authors'. Equation numbers are the paper's.
-    It departs from the paper in these ways:
+    Equation numbers are the paper's. It departs from the paper in these ways:
 
-    - It has freshness: the candidate's age at the request counts. A new article is read without its id and its
-      publish calendar, whose rows for the day being tested are untrained.
     - The click loss is cross-entropy, and the two summaries pass through a tanh layer (`output_layers`),
       both as in the authors' code.
     - Positions are learned, and count back from the last click.
     - An unknown reading time or calendar field has a row of its own.
     - Content is the dataset's vectors, joined by learned ones for the category and the length.
-    - Articles that were not yet available take no part in the softmax.
     """
 
-    inputs: tuple[str, ...] = ("reading_time_list", "click_calendar_list", "request_time")
-    own_switches = ("freshness",)
+    inputs: tuple[str, ...] = ("reading_time_list", "click_calendar_list", "request_time")  # plugin only
+    own_switches = ("freshness",)  # plugin only
     publish_rows: Tensor
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
         size, time_size = config["embedding_size"], config["time_embedding_size"]
-        published: Any = self.read_calendar(config, dataset)
-        news = hasattr(dataset, "catalogue")
+        self.feedback = feedback_of(config, dataset)
+        published: Any = self.read_calendar(config, dataset) if config["use_publish_time"] else None
         self.content = self.read_content(config, dataset)
-        self.use_reading_time = config["use_reading_time"] and has_signal(dataset, "dwell")
-        self.use_click_time = config["use_click_time"] and news
-        self.use_publish_time = config["use_publish_time"] and published is not None
-        self.negative_weight = config["negative_weight"] if config["use_negative_loss"] and news else 0
+        self.use_reading_time = config["use_reading_time"] and self.feedback.has_reading_times(dataset)
+        self.use_click_time = config["use_click_time"] and self.feedback.has_click_times(dataset)
+        self.use_publish_time = published is not None
+        skips = config["use_negative_loss"] and has_negatives(dataset)
+        self.negative_weight = config["negative_weight"] if skips else 0
         report_missing(
             dataset,
             {
                 "content": not self.content.size,
                 "reading times": config["use_reading_time"] and not self.use_reading_time,
-                "click times": config["use_click_time"] and not news,
+                "click times": config["use_click_time"] and not self.use_click_time,
                 "publish times": config["use_publish_time"] and published is None,
-                "negative feedback": config["use_negative_loss"] and not news,
+                "negative feedback": config["use_negative_loss"] and not skips,
             },
         )
 
@@ -89,7 +88,14 @@ class CARFeedback(NextClickRecommender):
         for module in self.modules():
             if isinstance(module, (nn.Embedding, nn.Linear)):
                 nn.init.normal_(module.weight, std=0.002 if isinstance(module, nn.Embedding) else 0.05)
-        datable = news and (published is not None or config["track"] == "live")
+        self._add_freshness(config, dataset)  # plugin only
+
+    def _add_freshness(self, config: Any, dataset: Any) -> None:  # plugin only
+        """Not in the paper: the candidate's age at the request counts.
+
+        A new article is read without its id and its publish calendar, whose rows for the test's day are untrained.
+        """
+        datable = hasattr(dataset, "catalogue") and (self.use_publish_time or config["track"] == "live")
         usual = datable and config["use_publish_time"] and config["use_article_age"]
         if usual if config["freshness"] is None else config["freshness"]:
             add_freshness(self, config, dataset)
@@ -111,7 +117,7 @@ class CARFeedback(NextClickRecommender):
     def item_vectors(self, items: Tensor) -> Tensor:
         return torch.cat([self.article(items), *([self.publish_time(items)] if self.use_publish_time else [])], dim=-1)
 
-    def without_ids(self, vectors: Tensor, items: Tensor) -> Tensor:
+    def without_ids(self, vectors: Tensor, items: Tensor) -> Tensor:  # plugin only
         columns = torch.arange(vectors.shape[-1], device=vectors.device)
         dated = (columns >= self.width) & (
             columns < self.width + 5 * self.calendar.embedding_dim * self.use_publish_time
@@ -120,26 +126,27 @@ class CARFeedback(NextClickRecommender):
 
     def encode(self, interaction: Any) -> Tensor:
         items, lengths = interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN]
-        real, new = items > 0, self.freshness.is_new(items, interaction) if self.freshness else None
-        articles = self.clicked_articles(items, new)
+        real, articles = items > 0, self.clicked_articles(items, interaction)
         positions = F.pad(self.position_embedding(self.positions(items, lengths)), (0, self.content.size))
         x = self.dropout(articles + positions)
 
         hidden = self.attend_content(x)
         if self.use_reading_time:  # eqs. 7 and 15
-            seconds = interaction["reading_time_list"]
+            seconds = self.feedback.reading_times(interaction)
             rows = seconds.clamp(min=1).log2().long().clamp(max=READING_TIME_ROWS - 2) + 1
             hidden = hidden + self.attend_reading_time(self.reading_time(rows * (seconds >= 0)))
         weights = masked_softmax(self.content_score(hidden.sigmoid()).squeeze(-1), real)  # eqs. 4 and 5
         if self.use_click_time:  # eqs. 8 to 10
-            times = self.click_times(interaction["click_calendar_list"], lengths)
+            times = self.click_times(self.feedback.click_calendar(interaction), lengths)
             clicked = self.calendar_vectors(calendar_rows(times, CALENDAR_OFFSETS[2:4]))
             weights = weights + masked_softmax((x * self.click_query(clicked)).sum(dim=-1), real)
         summary = self.content_output((weights[..., None] * x).sum(dim=1))  # eq. 11
         if not self.use_publish_time:
             return summary
 
-        published = self.publish_time(items if new is None else items * ~new)  # eqs. 12 to 14
+        if self.freshness:  # plugin only
+            items = items * ~self.freshness.is_new(items, interaction)
+        published = self.publish_time(items)  # eqs. 12 to 14
         content = articles[..., self.item_embedding.embedding_dim :]
         hidden = self.attend_publish(torch.cat([published, content], dim=-1))
         weights = masked_softmax(self.publish_score(hidden.sigmoid()).squeeze(-1), real)
@@ -154,17 +161,20 @@ class CARFeedback(NextClickRecommender):
         losses = self.negative_loss(query[:, : self.width], self.article(distinct), places, negatives > 0)
         return self.negative_weight * losses.mean()
 
-    # The steps in which the authors' code, and so TCAR, differs.
+    # The steps in which the authors' code differs, for a subclass to override.
 
     def read_content(self, config: Any, dataset: Any) -> ArticleContent:
         return ArticleContent(dataset, config["content_embedding_size"])
 
     def read_calendar(self, config: Any, dataset: Any) -> Tensor | None:
-        return article_feature(dataset, "publish_calendar")
+        return self.feedback.publish_calendar(dataset)
 
-    def clicked_articles(self, items: Tensor, new: Tensor | None) -> Tensor:
+    def clicked_articles(self, items: Tensor, interaction: Any) -> Tensor:
         articles = self.article(items)
-        return articles if new is None else torch.where(new[..., None], self.without_ids(articles, items), articles)
+        if self.freshness:  # plugin only
+            new = self.freshness.is_new(items, interaction)
+            return torch.where(new[..., None], self.without_ids(articles, items), articles)
+        return articles
 
     def positions(self, items: Tensor, lengths: Tensor) -> Tensor:
         return (lengths[:, None] - 1 - torch.arange(items.shape[1], device=items.device)).clamp(min=0)

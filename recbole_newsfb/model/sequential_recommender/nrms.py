@@ -27,8 +27,8 @@ class NRMS(NextClickRecommender):
     `use_positions` and `causal_mask` give the two order-aware variants that TempRec's paper compares it with.
     """
 
-    groups_rows = True
-    settings_problem = staticmethod(heads_problem)
+    groups_rows = True  # plugin only
+    settings_problem = staticmethod(heads_problem)  # plugin only
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
@@ -46,10 +46,10 @@ class NRMS(NextClickRecommender):
     def item_vectors(self, items: Tensor) -> Tensor:
         return self.articles(items)
 
-    def has_content(self, items: Tensor) -> Tensor:
+    def has_content(self, items: Tensor) -> Tensor:  # plugin only
         return ~self.articles.needs_id[items]
 
-    def without_ids(self, vectors: Tensor, items: Tensor) -> Tensor:
+    def without_ids(self, vectors: Tensor, items: Tensor) -> Tensor:  # plugin only
         return vectors - self.articles.ids(items)
 
     def encode(self, interaction: Any) -> Tensor:

@@ -22,7 +22,7 @@ class TailNet(NextClickRecommender):
     are unknown to us. Head and tail are those of `tail_items`, so an item never clicked in training is tail.
     """
 
-    own_switches = ("tail_preference",)
+    own_switches = ("tail_preference",)  # plugin only
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)

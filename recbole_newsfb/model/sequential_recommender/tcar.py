@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from recbole_newsfb.data.times import calendar
 from recbole_newsfb.model.layers.articles import ArticleContent
 from recbole_newsfb.model.news_recommender import article_feature, has_signal
 from recbole_newsfb.model.sequential_recommender.carfeedback import CARFeedback
@@ -43,15 +42,10 @@ class TCAR(CARFeedback):
         return content
 
     def read_calendar(self, config: Any, dataset: Any) -> Tensor | None:
-        fields = super().read_calendar(config, dataset)
-        if fields is None or not config["publish_time_zone"]:
-            return fields
-        return torch.tensor(
-            calendar(dataset.catalogue.feature("published").numpy(), config["publish_time_zone"])
-        ).long()
+        return self.feedback.publish_calendar(dataset, config["publish_time_zone"])
 
-    def clicked_articles(self, items: Tensor, new: Tensor | None) -> Tensor:
-        parts = super().clicked_articles(items, new).tensor_split([self.item_embedding.embedding_dim], dim=-1)
+    def clicked_articles(self, items: Tensor, interaction: Any) -> Tensor:
+        parts = super().clicked_articles(items, interaction).tensor_split([self.item_embedding.embedding_dim], dim=-1)
         return torch.cat([_clipped(part) for part in parts], dim=-1)
 
     def positions(self, items: Tensor, lengths: Tensor) -> Tensor:

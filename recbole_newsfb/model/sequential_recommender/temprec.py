@@ -32,7 +32,7 @@ class TempRec(NRMS):
     def penalty(self) -> Tensor:
         return self.weight.relu() if self.clamp else self.weight
 
-    def learned_values(self) -> dict[str, float]:
+    def learned_values(self) -> dict[str, float]:  # plugin only
         return {"penalty": self.penalty.item()}
 
     def reader(self, projected: Tensor, places: Tensor, lengths: Tensor) -> Tensor:
