@@ -14,10 +14,11 @@ models:
   - SGNNHN
   - STAMP
   - CARFeedback
-  - {model: CARFeedback, label: no neutral feedback, use_click_time: false, use_publish_time: false}
-  - {model: CARFeedback, label: no positive feedback, use_reading_time: false}
-  - {model: CARFeedback, label: no negative feedback, use_negative_loss: false}
-  - {model: CARFeedback, label: random negatives, negatives: uniform}
+  - TCAR
+  - {model: TCAR, label: no neutral feedback, use_click_time: false, use_publish_time: false}
+  - {model: TCAR, label: no positive feedback, use_reading_time: false}
+  - {model: TCAR, label: no negative feedback, use_negative_loss: false}
+  - {model: TCAR, label: random negatives, negatives: uniform}
 published:
   source: Gong and Zhu, SIGIR 2022, Table 3
   dataset: adressa
@@ -31,7 +32,7 @@ published:
     SRGNN: {hit@20: 0.1152, ndcg@20: 0.0536, ild@20: 0.8611, unexp@20: 0.4754}
     SGNNHN: {hit@20: 0.1285, ndcg@20: 0.0562, ild@20: 0.8403, unexp@20: 0.8059}
     STAMP: {hit@20: 0.1287, ndcg@20: 0.0575, ild@20: 0.8445, unexp@20: 0.5728}
-    CARFeedback: {hit@20: 0.1658, ndcg@20: 0.0730, ild@20: 0.8085, unexp@20: 0.8279}
+    TCAR: {hit@20: 0.1658, ndcg@20: 0.0730, ild@20: 0.8085, unexp@20: 0.8279}
     no neutral feedback: {hit@20: 0.1344, ndcg@20: 0.0613, ild@20: 0.8204, unexp@20: 0.8243}
     no positive feedback: {hit@20: 0.1619, ndcg@20: 0.0690, ild@20: 0.8249, unexp@20: 0.8333}
     no negative feedback: {hit@20: 0.1658, ndcg@20: 0.0720, ild@20: 0.8237, unexp@20: 0.8267}

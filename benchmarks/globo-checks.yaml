@@ -10,6 +10,6 @@ models:
   - {model: STAN, label: STAN news, <<: *news}
   - {model: CARTrend, label: CARTrend news, <<: *news}
   - {model: STAN, label: STAN frozen, <<: &frozen {protocol: news, train_period: 3d}}
-  - {model: GRU4Rec, label: GRU4Rec frozen, softmax: sampled, learning_rate: 0.003, stopping_step: 1, <<: *frozen}
-  - {model: CARFeedback, label: CARFeedback frozen, stopping_step: 1, <<: *frozen}
+  - {model: GRU4Rec, label: GRU4Rec frozen, softmax: sampled, <<: *frozen}
+  - {model: CARFeedback, label: CARFeedback frozen, <<: *frozen}
   - {model: CARTrend, label: CARTrend frozen, <<: *frozen}

@@ -3,20 +3,27 @@ title: Globo, live track
 dataset: globo
 protocol: paper
 track: live
-baselines: [RecentPop, Markov, VSKNN, STAN, VSTAN, GRU4Rec hourly]
+baselines: [RecentPop, Markov, VSKNN, STAN, VSTAN, GRU4Rec]
 models:
   - RecentPop
   - Markov
   - VSKNN
   - STAN
   - VSTAN
-  - {model: GRU4Rec, label: GRU4Rec hourly, softmax: sampled, learning_rate: 0.003, epochs: 2}
+  - {model: GRU4Rec, softmax: sampled, <<: &once {epochs: 1, valid_share: 0}}
+  - model: GRU4Rec
+    label: GRU4Rec with freshness
+    <<: &fresh {<<: *once, freshness: true, learning_rate: 0.01, update_period: 20min, update_epochs: 1}
+  - {model: CARFeedback, <<: *fresh}
+  - {model: TempRec, label: TempRec with freshness, <<: *fresh}
+  - {model: TailNet, label: TailNet with freshness, <<: *fresh}
+  - {model: DUMN, label: DUMN with freshness, <<: *fresh}
   - CARTrend
 published:
   source: Moreira et al., Transformers4Rec, RecSys 2021, Table 2 (hourly updates, all 16 days)
   figures:
     XLNet with side features: {hit@20: 0.6721, ndcg@20: 0.3675}
-    GRU4Rec hourly: {hit@20: 0.6632, ndcg@20: 0.3549}
+    GRU4Rec: {hit@20: 0.6632, ndcg@20: 0.3549}
     STAN: {hit@20: 0.6681, ndcg@20: 0.3570}
     VSTAN: {hit@20: 0.6668, ndcg@20: 0.3586}
     VSKNN: {hit@20: 0.6601, ndcg@20: 0.3511}

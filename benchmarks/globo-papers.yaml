@@ -3,9 +3,7 @@ title: Globo, the other three papers
 dataset: globo-meta
 protocol: paper
 fold: 4
-stopping_step: 0
 softmax: sampled
-learning_rate: 0.003
 columns: [hit@20, ndcg@20, coverage@20, tailcoverage@20, tail@20]
 models:
   - NRMS

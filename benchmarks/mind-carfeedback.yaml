@@ -14,9 +14,10 @@ models:
   - SGNNHN
   - STAMP
   - CARFeedback
-  - {model: CARFeedback, label: no neutral feedback, use_click_time: false, use_publish_time: false}
-  - {model: CARFeedback, label: no negative feedback, use_negative_loss: false}
-  - {model: CARFeedback, label: random negatives, negatives: uniform}
+  - TCAR
+  - {model: TCAR, label: no neutral feedback, use_click_time: false, use_publish_time: false}
+  - {model: TCAR, label: no negative feedback, use_negative_loss: false}
+  - {model: TCAR, label: random negatives, negatives: uniform}
 published:
   source: Gong and Zhu, SIGIR 2022, Table 3
   dataset: mind
@@ -30,7 +31,7 @@ published:
     SRGNN: {hit@20: 0.0334, ndcg@20: 0.0144, ild@20: 0.8706, unexp@20: 0.4508}
     SGNNHN: {hit@20: 0.0366, ndcg@20: 0.0122, ild@20: 0.8775, unexp@20: 0.4514}
     STAMP: {hit@20: 0.0371, ndcg@20: 0.0151, ild@20: 0.8452, unexp@20: 0.7544}
-    CARFeedback: {hit@20: 0.0495, ndcg@20: 0.0211, ild@20: 0.8813, unexp@20: 0.8617}
+    TCAR: {hit@20: 0.0495, ndcg@20: 0.0211, ild@20: 0.8813, unexp@20: 0.8617}
     no neutral feedback: {hit@20: 0.0445, ndcg@20: 0.0198, ild@20: 0.8779, unexp@20: 0.8415}
     no negative feedback: {hit@20: 0.0471, ndcg@20: 0.0180, ild@20: 0.8808, unexp@20: 0.8623}
     random negatives: {hit@20: 0.0457, ndcg@20: 0.0204, ild@20: 0.8858, unexp@20: 0.8680}

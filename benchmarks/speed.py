@@ -107,7 +107,13 @@ def compare(name: str, args: argparse.Namespace, scratch: Path) -> list[str]:
         write_demo(data_path / name, shown=0, **simulated)
     both = BOTH | extra | {"data_path": str(data_path)}
     protocol = args.protocol or ("news" if simulated else "paper")
-    fold = both | {"protocol": protocol, "fold": args.fold, "valid_share": 0, "sample_cases": args.cases}
+    fold = both | {
+        "protocol": protocol,
+        "fold": args.fold,
+        "valid_share": 0,
+        "recent_share": 0,
+        "sample_cases": args.cases,
+    }
     caption, longest = write_pre_split(name, fold, scratch / name)
     pre_split = both | STOCK | PRE_SPLIT | {"data_path": str(scratch), "MAX_ITEM_LIST_LENGTH": longest}
 

@@ -27,7 +27,7 @@ class NewsLoader:
         self.chances: np.ndarray | None = None  # of each example in a draw; None takes each once
         self.transform = construct_transform(config)
         self.random = np.random.default_rng(config.seed)
-        self.generator = torch.Generator().manual_seed(config.seed + config.process)
+        self.staleness = np.random.default_rng([config.seed, config.process])  # `random` is alike in all processes
         self._sampler = NewsSampler(dataset, config.negatives, config.negative_window, config.seed + config.process)
         negatives = config.train_neg_sample_args
         self.negatives = 0 if negatives["distribution"] == "none" else negatives["sample_num"]
@@ -54,9 +54,8 @@ class NewsLoader:
         last_available = dataset.catalogue.last_available_at(requests.time)
         batch = dataset.with_targets(requests)
         batch["last_available"], batch["example"] = torch.from_numpy(last_available), torch.from_numpy(rows)
-        batch["last_known"] = torch.from_numpy(
-            dataset.catalogue.last_available_at(requests.time - self.staleness(len(rows)))
-        )
+        batch["known_until"] = torch.from_numpy(known_until := self.known_until(requests.time))
+        batch["last_known"] = torch.from_numpy(dataset.catalogue.last_available_at(known_until))
         if config.negative_count:
             batch["negative_items"] = self.draw(requests, last_available, config.negative_count)
         if contract_of(config.model_class).learns_reading_time:
@@ -72,14 +71,12 @@ class NewsLoader:
                 batch[config.NEG_PREFIX + dataset.iid_field] = drawn
         return dataset.join(batch)
 
-    def staleness(self, size: int) -> np.ndarray:
-        """For freshness: random times since the model last trained, like those that it will meet in the test."""
-        config = self.config
-        if config.track == "live" and config.update_period:
-            longest = duration("update_period", config.update_period)
-        else:  # half, since articles that are hidden for longer have too few examples left to train their ids
-            longest = self.dataset.fold.period.test_length // 2
-        return (torch.rand(size, generator=self.generator).double() * longest).long().numpy()
+    def known_until(self, times: np.ndarray) -> np.ndarray:
+        """For freshness: a time before each request, at random, by as much as the model will be stale in the test."""
+        config, period = self.config, self.dataset.fold.period
+        updates = config.track == "live" and config.update_period
+        longest = duration("update_period", config.update_period) if updates else period.test_length
+        return times - (self.staleness.random(len(times)) * (times - period.begin).clip(0, longest)).astype(np.int64)
 
     def reading_times(self, requests: Requests) -> torch.Tensor:
         """[requests] seconds spent on each target; -1 is unknown, or not over by the end of the training data."""

@@ -11,14 +11,14 @@ MOST_RECENT = 0.9  # some draws stay even, however fast the catalogue turns over
 def draw_chances(examples: Requests, test_length: int, recent_share: float | None) -> np.ndarray | None:
     """Each example's chance in a draw, or None if they are all alike.
 
-    `recent_share` of the draws favour the latest examples. By default it follows the turnover, so news gets most of
+    `recent_share` of the draws favour the latest examples. By default it is twice the turnover, so news gets most of
     its draws from the last hours, and a shop next to none.
     """
     if recent_share == 0 or not len(examples):
         return None
     ages = examples.target_time.max() - examples.target_time
     if recent_share is None:
-        recent_share = min(MOST_RECENT, turnover(examples.target, ages < min(test_length, ages.max() / 2)))
+        recent_share = min(MOST_RECENT, 2 * turnover(examples.target, ages < min(test_length, ages.max() / 2)))
     recent = np.exp2(-ages * (HALF_LIVES / test_length))
     return recent_share * recent / recent.sum() + (1 - recent_share) / len(examples) if recent_share else None
 

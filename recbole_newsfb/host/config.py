@@ -107,7 +107,7 @@ class NewsConfig(Settings, Config):
     def _defaults_of_the_track(self, track: str, blocks: dict[str, dict[str, Any]]) -> dict[str, Any]:
         defaults, gap = self.internal_config_dict, blocks["news"].get("false_gap")
         if track == "live":  # the model is never stale by a whole test period, so a few hours resemble the test
-            return {"valid_share": 0.1} if defaults["valid_share"] is None else {}
+            return {"freshness_half_life": "10min"} | ({"valid_share": 0.1} if defaults["valid_share"] is None else {})
         # A paper's cases stay as they are, but a frozen model must not learn what back-dated clicks foretell.
         leaks = gap and "paper" in blocks and not (defaults["false_gap"] or "false_gap" in self.external_config_dict)
         return {"false_gap": gap, "false_gap_in": "training"} if leaks else {}

@@ -26,7 +26,7 @@ class TrainingSettings(Section):
         most=1,
         under={"impression": 0.0},
         unused_by=RECBOLE,
-        shown="The catalogue's turnover; 0 under `impression`",
+        shown="Twice the catalogue's turnover, up to 0.9; 0 for a model that counts clicks, and under `impression`",
     )
     catch_up = Setting(True, "After early stopping, learn from all the training data, validation included")
     catch_up_epochs = Setting[int | None](
@@ -68,11 +68,15 @@ class TrainingSettings(Section):
     update_batch_size = Setting(256, "The size of an update's batches", least=1)
     freshness = Setting[bool | None](
         False,
-        "Adds [a term](models.md#freshness) for an article's age, and on the live track its recent clicks",
+        "Adds [a term](models.md#freshness) for an article's age and recent clicks",
         unused_by=RECBOLE,
         shown="`False`; on for CARFeedback",
     )
     freshness_metadata = Setting(True, "Whether that term differs by category and length", unused_by=RECBOLE)
+    freshness_clicks = Setting(True, "Whether it counts recent clicks", unused_by=RECBOLE)
+    freshness_half_life = Setting(
+        "30min", "The half-life of those counts", unused_by=RECBOLE, shown="`30min`; `10min` on the live track"
+    )
     tail_preference = Setting(
         False, "Adds TailNet's [mechanism](papers.md) to a model on the fast path", everywhere=True
     )

@@ -48,6 +48,8 @@ class EpochTrainer(Trainer):
         if not self.config.under_protocol:
             return super()._train_epoch(train_data, epoch_idx, loss_func, show_progress)
         self.model.train()
+        if contract_of(self.model).counters and self.config.recent_share is None:
+            train_data.chances = None  # its counts already tell it what is being read now
         if own_loader := contract_of(self.model).training_loader:
             train_data = own_loader(train_data)
         factorised = factorise(self.model)

@@ -10,7 +10,7 @@ from recbole_newsfb.errors import InputError
 from recbole_newsfb.evaluator.scoring import Scorer
 from recbole_newsfb.fastpath.factorised import factorise
 from recbole_newsfb.host.run import run
-from recbole_newsfb.model.recent_clicks import HALF_LIVES, RecentClicks
+from recbole_newsfb.model.recent_clicks import RecentClicks
 from recbole_newsfb.trainer.softmax import FullSoftmax
 from recbole_newsfb.units import MINUTE
 from tests.support import prepared, write_log
@@ -29,42 +29,54 @@ def scrambled(model, small, **settings):
 
 
 def test_the_term_follows_its_description(small):
-    model, _, test = scrambled("GRU4Rec", small)
+    model, _, test = scrambled("GRU4Rec", small, freshness_clicks=False)
     term, batch, catalogue = model.freshness, test.dataset[:6], test.dataset.catalogue
     published, category = catalogue.feature("published"), catalogue.feature("category")
 
     def age(item, row):
         minutes = max(0, batch["request_time"][row] // MINUTE - published[item] // MINUTE)
-        return min(27, 2 * math.log2(1 + minutes / 15))
+        return min(27, int(2 * math.log2(1 + minutes / 15)))
 
     def by_hand(row, item):
         last, new = batch["item_id_list"][row, batch["item_length"][row] - 1], int(not term.known[item])
-        place = int(age(item, row))
-        bends = term.bends[int(age(last, row)) + 29 * (not term.known[last]), new].detach()
-        height, slope = term.of_category[category[item]]
-        usual = term.curve[place] + height + slope * (age(item, row) - 8) / 4
+        place = age(item, row)
+        bends = term.bends[age(last, row) + 29 * (not term.known[last]), new].detach()
+        usual = term.curve[place] + 0.3 * term.of_category[category[item]]
         if_new = term.if_new[place] + term.of_length[catalogue.feature("length_class")[item]]
         same = (category[item] == category[last]) * (term.same_category[0] + new * term.same_category[1])
         return 10 * (usual + new * if_new + same).item() + 3 * np.interp(place, np.linspace(0, 27, 7), bends)
 
     items = torch.arange(1, len(catalogue), 7)
     expected = torch.tensor([[by_hand(row, item) for item in items] for row in range(6)]).float()
-    assert_close(term(items, batch), expected, atol=1e-4, rtol=1e-4)
-    assert_close(term(items.expand(6, -1), batch), expected, atol=1e-4, rtol=1e-4)
+    assert_close(term(items, batch, None), expected, atol=1e-4, rtol=1e-4)
+    assert_close(term(items.expand(6, -1), batch, None), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_recent_clicks_equal_a_plain_sum_in_training_and_in_ranking(small):
     dataset = prepared("Pop", **small, track="live")[3].dataset
     clicks, items = dataset.fold.clicks, torch.arange(dataset.item_num)
     times = np.sort(np.random.default_rng(0).choice(clicks.time, 40))
-    elapsed = times[:, None] // MINUTE - clicks.time // MINUTE
-    weights = np.where(elapsed > 0, 0.5 ** (elapsed.clip(0) / HALF_LIVES[:, None, None]), 0)
-    expected = torch.tensor(np.log1p(weights @ np.eye(dataset.item_num)[clicks.item])).float()
+    minutes = clicks.time // MINUTE
+    counted = minutes < times[:, None] // MINUTE
+    latest = (minutes * counted).max(axis=1)
+    counts = (counted * 0.5 ** ((latest[:, None] - minutes).clip(0) / 10)) @ np.eye(dataset.item_num)[clicks.item]
+    expected = torch.tensor(np.log1p(counts * 1000 / (1000 + counts.sum(axis=1, keepdims=True)))).float()
     assert expected.max() > 1
     for training in (False, True):
-        counters = RecentClicks(dataset).following(dataset, dataset.horizon)
-        counts, rows = counters.log_counts(torch.tensor(times), items, training)
-        assert_close(counts[:, rows], expected, atol=1e-4, rtol=1e-4)
+        counters = RecentClicks(dataset.config, dataset).following(dataset, dataset.horizon)
+        found, minute = counters.at(torch.tensor(times), items, training)
+        assert_close(found, expected, atol=1e-4, rtol=1e-4)
+        assert (minute.numpy() == latest)[latest > 0].all()
+
+
+def test_frozen_training_counts_no_click_after_an_examples_known_time(small):
+    model, train, _ = scrambled("GRU4Rec", small)
+    batch, items = train.collate_fn(np.arange(200, 264)), torch.arange(1, train.dataset.item_num)
+    stale = (batch["request_time"] - batch["known_until"]) / train.dataset.fold.period.test_length
+    assert 0 <= stale.min() < 0.1 < 0.9 < stale.max() <= 1
+    model.freshness.of_staleness.data.zero_()
+    added = model.freshness(items, batch, model.counters) - model.freshness(items, batch, None)
+    assert_close(added, model.counters.at(batch["known_until"], items, True)[0], atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("track", ["frozen", "live"])

@@ -16,7 +16,7 @@ def leaning(name, small, **settings):
     """A model whose rho is far from a half, its tail, and a training batch."""
     trainer, train, _, _ = prepared(name, **small, **settings, tail_preference=True)
     torch.nn.init.normal_(trainer.model.preference.score.weight, std=0.3)
-    return trainer.model.eval(), tail_items(training_counts(train.dataset)), next(iter(train))[:40], train.dataset
+    return trainer.model.eval(), tail_items(training_counts(train.dataset)), next(iter(train))[:40], train
 
 
 def read(x, layer):
@@ -37,7 +37,7 @@ def test_it_follows_the_papers_equations(small):
 
 @pytest.mark.parametrize("name", ["TailNet", *OTHERS])
 def test_it_never_reorders_within_the_head_or_the_tail(name, small):
-    model, tail, batch, _ = leaning(name, small)
+    model, tail, batch, _ = leaning(name, small, freshness=False)  # its term is added after the mechanism
     adjusted = model.full_sort_predict(batch)
     if name == "TailNet":
         model.preference = None
@@ -46,15 +46,15 @@ def test_it_never_reorders_within_the_head_or_the_tail(name, small):
         in_plain_order = adjusted[:, part].gather(1, plain[:, part].argsort())
         assert in_plain_order.diff().min() >= -1e-6 * adjusted.abs().max()
     assert not torch.equal(adjusted.argsort(), plain.argsort())
-    factors = (adjusted / plain)[:, 1:].where(plain[:, 1:] > -1e3, torch.nan)  # not those withheld
+    factors = (adjusted / plain)[:, 1:]
     shares = [factors[:, part[1:]].nanmedian(dim=1).values for part in (tail, ~tail)]
     torch.testing.assert_close(sum(shares), torch.ones(len(batch)), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("name", OTHERS)
 def test_the_fast_path_has_the_plain_loss_and_gradients(name, small):
-    model, _, batch, dataset = leaning(name, small)
-    plain, fast = model.calculate_loss(batch), FullSoftmax(factorise(model), dataset)(batch)
+    model, _, batch, loader = leaning(name, small)
+    plain, fast = model.calculate_loss(batch), FullSoftmax(factorise(model), loader)(batch)
     torch.testing.assert_close(fast, plain)
     weights = list(model.parameters())
     torch.testing.assert_close(*(torch.autograd.grad(loss, weights, allow_unused=True) for loss in (fast, plain)))

@@ -36,6 +36,7 @@ def port():
 def test_two_processes_train_and_test_as_one_does(small, port):
     settings = small | {"epochs": 4, "learning_rate": 0.01, "softmax": "full", "track": "live", "update_period": "6h"}
     settings |= {"dropout_prob": 0.0, "id_dropout_prob": 0.0}  # on so few cases, their noise would hide a fault
+    settings |= {"freshness": False}  # with it, even an untrained model ranks well
     both = result_of(settings | {"nproc": 2, "port": port})
     alone = run("CARFeedback", "small", settings).result
     untrained = run("CARFeedback", "small", settings | {"learning_rate": 0}).result

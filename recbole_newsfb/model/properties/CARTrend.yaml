@@ -15,7 +15,6 @@ learning_rate: 0.005            # (float)
 train_batch_size: 256           # (int)
 epochs: 1                       # (int)
 lr_schedule: constant           # (str) Its own average of the weights steadies it.
-recent_share: 0.0               # (float) Its weights hold for any hour.
 catch_up_epochs: 1              # (int) Over all the training period, with examples drawn afresh.
 update_period: ~                # (str) Its counts follow the stream, so its weights need not.
 needs_protocol: True            # (bool) It needs everyone's clicks in time order, which RecBole's splits lack.
