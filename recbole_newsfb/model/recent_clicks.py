@@ -90,8 +90,8 @@ class ClickHistory:
         origin = int(clicks.time[0] // MINUTE)
         minutes = clicks.time // MINUTE - origin
         stride = int(minutes[-1] + FORGOTTEN * np.log(2) / self.rate) + 2
-        keys = [[-1], minutes, clicks.item.astype(np.int64) * stride + minutes]  # so that a search always finds one
-        keys, counts = np.unique(np.concatenate(keys), return_counts=True)
+        parts: list[Any] = [[-1], minutes, clicks.item.astype(np.int64) * stride + minutes]  # -1 ends any search
+        keys, counts = np.unique(np.concatenate(parts), return_counts=True)
         logs = np.append(-np.inf, np.log(counts[1:]))
         logs = np.logaddexp.accumulate(logs + self.rate * keys) - self.rate * keys
         return stride, origin, keys, logs.astype(np.float32)
