@@ -6,11 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from recbole_newsfb.convert.frames import from_frames
     from recbole_newsfb.fastpath.wrapping import build_model
+    from recbole_newsfb.host.notebook import run
     from recbole_newsfb.recommend.recommender import Recommender
 
-__all__ = ["Recommender", "build_model", "from_frames", "register"]
+__all__ = ["Recommender", "build_model", "from_frames", "register", "run"]
 __version__ = "0.1.0"
-_HOMES = {"Recommender": "recommend.recommender", "from_frames": "convert.frames", "build_model": "fastpath.wrapping"}
+_HOMES = {
+    "Recommender": "recommend.recommender",
+    "from_frames": "convert.frames",
+    "build_model": "fastpath.wrapping",
+    "run": "host.notebook",
+}
 
 
 def register() -> None:

@@ -10,7 +10,7 @@ from recbole_newsfb.benchmark.spec import Entry, Spec, listed
 from recbole_newsfb.benchmark.tuning import Search, search_for
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.checks import WHOLE_LIST, check_read
-from recbole_newsfb.host.datasets import find_dataset, is_converted
+from recbole_newsfb.host.datasets import find_dataset, our_protocol
 from recbole_newsfb.host.run import configure
 from recbole_newsfb.model.counting import CountingRecommender
 from recbole_newsfb.settings.split import SplitSettings
@@ -18,7 +18,7 @@ from recbole_newsfb.settings.split import SplitSettings
 MOST = 100  # folds or seeds; above it, a count is surely a seed that lacks its brackets
 # The settings that make figures incomparable when they differ.
 TASK_KEYS = [key for key in SplitSettings.fields() if key not in ("fold", "valid_share")] + ["head_share"]
-TASK_KEYS += ["USER_ID_FIELD", "ITEM_ID_FIELD", "TIME_FIELD"]
+TASK_KEYS += ["USER_ID_FIELD", "ITEM_ID_FIELD", "TIME_FIELD", "benchmark_filename", "threshold"]
 RECBOLE_TASK_KEYS = ["MODEL_TYPE", "eval_args", "benchmark_filename", "val_interval", "rm_dup_inter", "repeatable"]
 RECBOLE_TASK_KEYS += ["user_inter_num_interval", "item_inter_num_interval", "threshold", "head_share"]
 
@@ -74,8 +74,8 @@ def make_plans(spec: Spec) -> list[Plan]:
 def _plan(entry: Entry, tune: dict[str, Any] | None) -> Plan:
     settings = dict(entry.settings)
     folds, fold, seeds, space = (settings.pop(key, None) for key in ("folds", "fold", "seeds", "search"))
-    if not (settings.get("protocol") or is_converted(find_dataset(entry.dataset, settings.get("data_path")))):
-        settings["protocol"] = "news"  # RecBole's own splits give each family of models different cases
+    if not settings.get("protocol"):  # RecBole's own splits give each family of models different cases
+        settings |= our_protocol(find_dataset(entry.dataset, settings.get("data_path")), settings)
     config = configure(entry.model, entry.dataset, settings)
     searched = space if "search" in entry.own_keys and isinstance(space, dict) else {}
     check_read(config, [*(settings.keys() & entry.own_keys), *searched])

@@ -6,7 +6,7 @@ examples:
   run_recbole --model=CARTrend --dataset=globo --track=live --export_dir=saved/globo --export_at=end
 
 common settings:
-  --protocol=news|paper|impression   how the data is split, and what is ranked (default: news)
+  --protocol=news|paper|impression   how the data is split, and what is ranked; also given, and recbole
   --fold=N                           which fold, from 1
   --track=frozen|live                whether the model sees others' clicks of the test period
   --softmax=full|sampled             sampled is many times quicker
@@ -14,6 +14,8 @@ common settings:
   --data_path=DIR                    where the datasets are (default: atomic_files)
   --model_dir=DIR                    where a model of your own is, as DIR/name.py (docs/extending.md)
   --result_file=FILE                 write the result as JSON
+  --cases_file=FILE                  write each test case and its list, as .parquet or .csv
+  --resume=CHECKPOINT                go on from a .pth file, with its model, dataset and settings
   --export_dir=DIR                   save the model for `newsfb recommend`
   --export_at=cut|end                whether that knows the clicks up to the test period, or to its end
 
@@ -53,7 +55,7 @@ def main(argv: list[str] | None = None) -> None:
     args, rest = parser.parse_known_args(argv)
     with plain_errors():
         settings = parse_settings(rest)
-        if not (args.config_files or (args.model and args.dataset)):
+        if not (args.config_files or "resume" in settings or (args.model and args.dataset)):
             raise InputError("Name a model and a dataset, as in: run_recbole --model=CARFeedback --dataset=demo")
         if args.nproc < 1:
             raise InputError(f"nproc cannot be {args.nproc}. Give 1 or more.")

@@ -4,6 +4,7 @@ import copy
 from dataclasses import replace
 from functools import cached_property
 from logging import getLogger
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from recbole.data.dataset import Dataset
 from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType, ModelType
 
-from recbole_newsfb.convert.layout import caveat
+from recbole_newsfb.convert.layout import MANIFEST, caveat
 from recbole_newsfb.data.batch import Batch, Lists, model_inputs
 from recbole_newsfb.data.catalogue import TOKEN_FEATURES, Catalogue
 from recbole_newsfb.data.columns import NEVER, Ragged, Requests, Stream
@@ -21,10 +22,13 @@ from recbole_newsfb.data.feedback import FEEDBACK_SIGNALS, feedback_fields
 from recbole_newsfb.data.fold import Fold, make_fold
 from recbole_newsfb.data.given import check_settings
 from recbole_newsfb.data.history import histories_of
-from recbole_newsfb.data.log import load_log
+from recbole_newsfb.data.layout import Layout
+from recbole_newsfb.data.log import ClickLog, load_log
+from recbole_newsfb.data.plain import PlainLog, SideColumn, load_plain
 from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.data.timeline import keep_latest, latest
 from recbole_newsfb.data.times import format_time
+from recbole_newsfb.data.vocabularies import Vocabularies, renumbered, with_contexts
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.settings import Settings
@@ -86,8 +90,10 @@ class CatalogueDataset(Dataset):
 class NewsDataset(CatalogueDataset):
     """Some of a fold's requests. A model may have trained on all clicks before `known_until`."""
 
+    adopted: Vocabularies | None = None  # a checkpoint's, in place of the fold's own
+
     def __init__(self, config: Settings) -> None:
-        log = load_log(config.data_path, (config.USER_ID_FIELD, config.ITEM_ID_FIELD, config.TIME_FIELD))
+        log = _log_of(config)
         self.fold: Fold = make_fold(log, Protocol.of(config))
         if self.fold.given:
             check_settings(config, log, self.fold.given)
@@ -95,18 +101,83 @@ class NewsDataset(CatalogueDataset):
         if "like_list" in model_inputs(config):
             explicit = histories_of(self.fold).feedback
             self.signals = self.signals | {FEEDBACK_SIGNALS[name]: "logged" for name in explicit}
-        by_reader = config.user == "reader"
-        if by_reader and log.signal("reader") == "absent":
+        if config.user == "reader" and log.signal("reader") == "absent":
             raise InputError(f"Dataset '{config.dataset}' has no reader ids. Use --user=last_article.")
-        super().__init__(
-            config, self.fold.catalogue, self.fold.context_values, log.readers.raw() if by_reader else None
-        )
+        self._describe(config)
         if max(config.topk) >= self.item_num and not self.fold.by_impression:
             size = self.item_num - 1
             raise InputError(f"topk {max(config.topk)} is above the catalogue's {size} articles. Lower it.")
         self.requests: Requests = self.fold.examples
         self.known_until = self.fold.period.cut
         self.horizon = NEVER  # readers' histories stop here
+
+    def _describe(self, config: Settings) -> None:
+        """Set up RecBole's fields."""
+        fold, by_reader = self.fold, config.user == "reader"
+        super().__init__(config, fold.catalogue, fold.context_values, fold.log.readers.raw() if by_reader else None)
+        self.reader_fields: dict[str, np.ndarray] = {}
+        if not isinstance(fold.log, PlainLog):
+            return
+        rows = np.zeros(self.item_num, int)  # each item's row among the log's articles
+        rows[fold.item_of[fold.item_of > 0]] = np.flatnonzero(fold.item_of)
+        for name, feature in fold.log.article_features.items():
+            self._add_field(name, FeatureSource.ITEM, feature)
+            self.item_feat[name] = torch.tensor(feature.values[rows])
+        for ids, name in (config["preload_weight"] or {}).items():
+            self.field2id_token[ids] = self.field2id_token[self.iid_field]
+            self.field2token_id[ids] = self.field2token_id[self.iid_field]
+            self._preloaded_weight[ids] = fold.log.article_features[name].values[rows].astype(float)
+        for name, feature in fold.log.reader_features.items():
+            # Where the user is the last article, the reader's features come with the request.
+            self._add_field(name, FeatureSource.USER if by_reader else FeatureSource.INTERACTION, feature)
+            self.reader_fields[name] = feature.values
+            if by_reader:
+                self.user_feat[name] = torch.tensor(feature.values)
+
+    def _add_field(self, name: str, source: FeatureSource, feature: SideColumn) -> None:
+        if feature.tokens:
+            self._add_tokens(name, source, feature.tokens)
+        self.set_field_property(name, FeatureType(feature.kind), source, feature.values[0].size)
+
+    def adopt(self, vocabularies: Vocabularies) -> None:
+        """Number categories, words and contexts as a checkpoint's data did. Items keep their numbers."""
+        if self.adopted is not vocabularies:
+            before, self.fold, self.adopted = self.fold, renumbered(self.fold, vocabularies), vocabularies
+            self.requests = with_contexts(self.requests, before, self.fold)
+            self._describe(self.config)
+
+    def token2id(self, field: str, tokens: Any) -> Any:
+        """Where the user is the last article, sessions are numbered after the articles, for `full_sort_topk`."""
+        if field == self.uid_field and self.config.user != "reader" and isinstance(tokens, str):
+            sessions = self.fold.log.session_ids
+            if tokens in sessions:
+                return self.user_num + sessions.get_loc(tokens)
+        return super().token2id(field, tokens)
+
+    def id2token(self, field: str, ids: Any) -> Any:
+        if field == self.uid_field and self.config.user != "reader" and np.min(np.asarray(ids)) >= self.user_num:
+            return self.fold.log.session_ids.to_numpy()[np.asarray(ids) - self.user_num]
+        return super().id2token(field, ids)
+
+    def complete(self, interaction: Interaction) -> Interaction:
+        """A batch that was built by hand, with the fields that the model reads besides the ids.
+
+        Its reader, context and reading times are unknown, and its time is the end of training, or else when its
+        latest article became available.
+        """
+        if all(name in interaction for name in model_inputs(self.config)):
+            return interaction
+        given = interaction[self.item_id_list_field]
+        items = given.cpu().numpy()
+        time = np.maximum(self.known_until, self.catalogue.available_at[1:][items.max(axis=1).clip(min=1) - 1])
+        if "request_time" in interaction:
+            time = interaction["request_time"].cpu().numpy()
+        lists = Lists(items, time[:, None].repeat(items.shape[1], axis=1), np.full(items.shape, np.nan))
+        batch = Batch(self.config, lists, time, np.zeros((len(items), len(self.contexts)), np.int8))
+        nobody = np.zeros(len(items), np.int64)
+        fields = {self.uid_field: nobody if self.config.user == "reader" else batch.last_item}
+        fields |= {"reader_key": nobody, "session_key": nobody} | feedback_fields(batch, self.signals, {})
+        return Interaction(batch.interaction(fields).to(given.device).interaction | interaction.interaction)
 
     def build(self) -> list["NewsDataset"]:
         fold = self.fold
@@ -184,6 +255,7 @@ class NewsDataset(CatalogueDataset):
         batch = Batch(config, self._lists(requests, width), requests.time, requests.context)
         fields = {self.uid_field: requests.reader if config.user == "reader" else batch.last_item}
         fields |= dict(zip(self.context_fields, requests.context.T, strict=False))
+        fields |= {name: values[requests.reader] for name, values in self.reader_fields.items()}
         if "reader_key" in model_inputs(config):
             fields["reader_key"] = fold.reader_keys[requests.reader]
         if "session_key" in model_inputs(config):
@@ -245,3 +317,10 @@ class NewsDataset(CatalogueDataset):
             f"{self.item_num - 1:,} articles, cut at {format_time(fold.period.cut)}, "
             f"{len(fold.valid_cases):,} validation and {len(fold.test_cases):,} test cases"
         )
+
+
+def _log_of(config: Settings) -> ClickLog:
+    folder = Path(config.data_path)
+    if (folder / MANIFEST).exists():
+        return load_log(folder)
+    return load_plain(Layout.of(folder, config), config.time_zone)

@@ -18,9 +18,9 @@ from recbole_newsfb.settings.split import SPLIT_TIMES
 class GivenSplit:
     """Its parts follow one another in time, so that a fold can tell them apart by time alone."""
 
-    def __init__(self, visits: Visits, owner: str, parts: np.ndarray) -> None:
-        """`parts` has the part of each `owner`, which is `session` or `impression`."""
-        self.owner = owner
+    def __init__(self, visits: Visits, owner: str, parts: np.ndarray, targets_from: np.ndarray | None = None) -> None:
+        """`parts` has the part of each `owner`, which is `session` or `impression`. `targets_from` is the log's."""
+        self.owner, self.targets_from = owner, targets_from
         times, part = visits.time, parts[getattr(visits, owner)]
         cut, end = int(times[part == TEST].min()), int(times.max()) + 1
         self.period = Period(int(times.min()), cut, end)
@@ -29,6 +29,9 @@ class GivenSplit:
 
     def within_parts(self, requests: Requests, times: np.ndarray) -> tuple[Requests, np.ndarray]:
         """The requests, and the times that place them. The few that run into the next part stay in their own."""
+        if self.targets_from is not None:
+            wanted = requests.target_time >= self.targets_from[requests.session]
+            requests, times = requests[wanted], times[wanted]
         last = self._ends[getattr(requests, self.owner)] - 1
         return replace(requests, target_time=np.minimum(requests.target_time, last)), np.minimum(times, last)
 
@@ -42,7 +45,7 @@ def given_split(log: ClickLog, protocol: Protocol) -> GivenSplit | None:
     elif log.session_parts is None or TEST not in log.session_parts:
         raise InputError(f"Dataset '{log.folder.name}' has no test part. Convert it with --train and --test.")
     else:
-        split = GivenSplit(log.clicks, "session", log.session_parts)
+        split = GivenSplit(log.clicks, "session", log.session_parts, log.targets_from)
     if split and max(protocol.fold, protocol.folds) > 1:
         raise InputError("The split that came with the data has one fold. Remove fold and folds.")
     if not split and "times" in log.manifest:

@@ -1,4 +1,4 @@
-"""A whole dataset, read from its atomic files into columns."""
+"""A whole converted dataset, read into columns. plain.py reads hand-written files into the same."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -57,32 +57,29 @@ class Vocabulary:
 class ClickLog:
     """Clicks by session and time, articles (row 0 pads), and whatever else the source logged."""
 
-    def __init__(self, folder: Path, names: tuple[str, str, str]) -> None:
-        self.folder = folder
-        converted = (folder / "manifest.json").exists()
-        self.manifest: dict[str, Any] = read_manifest(folder) if converted else {}
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.manifest = folder, self._read_manifest(folder)
         self.sessions, self.readers, items = Vocabulary(), Vocabulary(), Vocabulary()
-        session, item, time = names
-
-        listing = self._atomic("item", [item], TEXT_COLUMNS, ["published", "words"])
-        if listing is not None and len(np.unique(items(listing[item]))) < len(listing):
+        table, listing = self._read_clicks(), self._read_listing()
+        if listing is not None and len(np.unique(items(listing["item_id"]))) < len(listing):
             raise InputError(f"{self._path('item')} lists an article twice. Convert the dataset again.")
-        ids = [session, item, "split"] if "splits" in self.manifest else [session, item]
-        table = self._atomic("inter", ids, ["reader_id", *CONTEXT], ["dwell", "impression"], time)
-        if table is None or not len(table):
-            raise InputError(f"{self._path('inter')} is missing or empty. Make it with `newsfb convert`.")
         present = [name for name in CONTEXT if name in table.column_names]
         self.contexts = {name: Vocabulary() for name in present[:MOST_CONTEXT_FIELDS]}
         for name in present[MOST_CONTEXT_FIELDS:]:
             getLogger().info(f"Models take at most {MOST_CONTEXT_FIELDS} context fields, so they do not get {name}.")
         clicks = Clicks(
-            **self._visits(table, session, time),
+            **self._visits(table),
             impression=self._floats(table, "impression", -1).astype(np.int32),
-            item=items(table[item]),
+            item=items(table["item_id"]),
             dwell=self._floats(table, "dwell", np.nan).astype(np.float32),
         )
         self.session_parts: np.ndarray | None = None  # of a split as given, by the session's number
-        if "split" in ids:
+        self.targets_from: np.ndarray | None = None  # by session: earlier clicks are only the first case's input
+        if "is_target" in table.column_names:
+            targets = clicks[table["is_target"].to_numpy()]
+            self.targets_from = np.full(len(self.sessions.tokens), NEVER)
+            np.minimum.at(self.targets_from, targets.session, targets.time)
+        if "split" in table.column_names:
             self.session_parts = np.zeros(len(self.sessions.tokens), np.int8)
             self.session_parts[clicks.session] = parts_of(table["split"])
         del table
@@ -105,6 +102,11 @@ class ClickLog:
     @cached_property
     def digest(self) -> str:
         return folder_digest(self.folder)
+
+    @cached_property
+    def session_ids(self) -> pd.Index:
+        """The raw id of each session, by its number."""
+        return pd.Index(self.sessions.raw())
 
     @cached_property
     def content(self) -> np.ndarray | None:
@@ -138,6 +140,19 @@ class ClickLog:
         """Explicit likes and dislikes."""
         return self._events("feedback", "liked")
 
+    def _read_manifest(self, folder: Path) -> dict[str, Any]:
+        return read_manifest(folder)
+
+    def _read_clicks(self) -> pa.Table:
+        ids = ["session_id", "item_id", *(["split"] if "splits" in self.manifest else [])]
+        table = self._atomic("inter", ids, ["reader_id", *CONTEXT], ["dwell", "impression"], "timestamp")
+        if table is None or not len(table):
+            raise InputError(f"{self._path('inter')} is missing or empty. Make it with `newsfb convert`.")
+        return table
+
+    def _read_listing(self) -> pa.Table | None:
+        return self._atomic("item", ["item_id"], TEXT_COLUMNS, ["published", "words"])
+
     def _events(self, name: str, value: str) -> ItemEvents:
         table = self._parquet(name)
         if table is None:
@@ -146,7 +161,7 @@ class ClickLog:
         values = self._floats(table, value, np.nan).astype(np.float32)
         return ItemEvents(who["time"], who["session"], who["reader"], table["item"].to_numpy() + 1, values)
 
-    def _visits(self, table: pa.Table, session: str = "session_id", time: str = "timestamp") -> dict[str, Any]:
+    def _visits(self, table: pa.Table) -> dict[str, Any]:
         def numbers(vocabulary: Vocabulary, name: str) -> np.ndarray:
             return vocabulary(table[name]) if name in table.column_names else np.zeros(len(table), np.int32)
 
@@ -154,8 +169,8 @@ class ClickLog:
         for place, (name, vocabulary) in enumerate(self.contexts.items()):
             context[:, place] = numbers(vocabulary, name)
         return {
-            "time": self._times(table, time),
-            "session": numbers(self.sessions, session),
+            "time": self._times(table, "timestamp"),
+            "session": numbers(self.sessions, "session_id"),
             "reader": numbers(self.readers, "reader_id"),
             "context": context,
         }
@@ -226,21 +241,24 @@ def parts_of(splits: pa.ChunkedArray) -> np.ndarray:
 
 
 def data_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.suffix in DATA_SUFFIXES)
+    """Also NAME.SUFFIX, for RecBole's `additional_feat_suffix`."""
+    files = [path for path in folder.iterdir() if path.is_file() and path.suffix != ".yaml"]
+    return sorted(path for path in files if path.suffix in DATA_SUFFIXES or path.stem == folder.name)
 
 
-def load_log(folder: str | Path, names: tuple[str, str, str] = ("session_id", "item_id", "timestamp")) -> ClickLog:
-    """The dataset in a folder. Runs in one process share it for as long as its files stay the same."""
+def load_log(folder: str | Path) -> ClickLog:
+    """The converted dataset in a folder. Runs in one process share it for as long as its files stay the same."""
     folder = Path(folder).absolute()
-    return _load(folder, names, _state(folder))
+    return _load(folder, folder_state(folder))
 
 
 def folder_digest(folder: Path) -> str:
     """SHA-256 over a dataset's files."""
-    return _digest(folder.absolute(), _state(folder))
+    return _digest(folder.absolute(), folder_state(folder))
 
 
-def _state(folder: Path) -> tuple:
+def folder_state(folder: Path) -> tuple:
+    """Differs once a file has changed."""
     stats = [(path.name, path.stat()) for path in data_files(folder)]
     return tuple((name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats)
 
@@ -251,5 +269,5 @@ def _digest(folder: Path, _state: tuple) -> str:
 
 
 @lru_cache(maxsize=1)
-def _load(folder: Path, names: tuple[str, str, str], _state: tuple) -> ClickLog:
-    return ClickLog(folder, names)
+def _load(folder: Path, _state: tuple) -> ClickLog:
+    return ClickLog(folder)

@@ -19,14 +19,6 @@ if TYPE_CHECKING:
     from recbole_newsfb.host.config import NewsConfig
 
 WHOLE_LIST = ("impression", "pooled", "auc", "gauc", "logloss", "mae", "rmse")  # how metrics without a K begin
-FIXED_BY_PROTOCOL = (
-    "benchmark_filename",
-    "val_interval",
-    "rm_dup_inter",
-    "user_inter_num_interval",
-    "item_inter_num_interval",
-    "eval_args",
-)
 
 
 def check_keys(keys: Iterable[str], model: type, defaults: Iterable[str] = (), where: str = "") -> None:
@@ -68,6 +60,11 @@ def check_metrics(config: Settings) -> None:
 def check_model(config: Settings) -> None:
     """Settings that this model would fail on, or ignore."""
     model, loss = config.model_class, config.loss_type or "CE"
+    if config.needs_protocol and not config.under_protocol:
+        raise InputError(
+            f"{config.model} cannot take RecBole's own splits, which give it neither sessions nor everyone's clicks. "
+            "Leave out protocol, and any key that needs --protocol=recbole."
+        )
     if issubclass(model, NextClickRecommender):
         if loss not in ("CE", "NCE", "BCE"):
             raise InputError(f"loss_type cannot be {loss!r} for {config.model}. Choose one of: CE, NCE, BCE.")
@@ -113,9 +110,6 @@ def check_protocol(config: Settings, available: set[str]) -> None:
     lengths = [*map(str, config.topk), *([""] if protocol == "impression" else [])]
     if metric.split("_")[0] not in map(str.lower, config.metrics) or k not in lengths:
         raise InputError(f"valid_metric {config.valid_metric} is not computed. Add it to metrics and topk.")
-    for key in FIXED_BY_PROTOCOL:
-        if config.external_config_dict.get(key) not in (None, {"mode": "full"}):
-            raise InputError(f"Protocol '{protocol}' makes its own split. Remove {key}, or use --protocol=recbole.")
     if (config.train_neg_sample_args or {}).get("dynamic"):
         raise InputError(f"Protocol '{protocol}' has no dynamic negatives. Set negatives instead.")
     if config.update_period:

@@ -8,18 +8,27 @@ import torch
 from recbole.config import Config
 from recbole.utils import InputType, ModelType
 
+from recbole_newsfb.convert.layout import read_manifest
+from recbole_newsfb.data.layout import Layout
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host import checks, datasets, needs, zoo
 from recbole_newsfb.host.adapters import ADAPTERS, check_adapted
+from recbole_newsfb.host.data_keys import check_data_keys
 from recbole_newsfb.host.feedback_columns import with_feedback_columns
-from recbole_newsfb.host.own_models import is_own, recbole_base
-from recbole_newsfb.settings import Settings, check_used, check_values, our_defaults, protocol_defaults
+from recbole_newsfb.host.headers import Headers
+from recbole_newsfb.host.own_models import is_own, loaded_from, recbole_base, reload_model
+from recbole_newsfb.host.recbole_data import refusals_as_lines
+from recbole_newsfb.settings import DataKeys, Settings, check_used, check_values, our_defaults, protocol_defaults
 from recbole_newsfb.settings.reading import parse_value, read_settings
 from recbole_newsfb.settings.split import PROTOCOLS
 from recbole_newsfb.trainer import distributed
+from recbole_newsfb.trainer.checkpoint import read_checkpoint
 
 ONE_NEGATIVE = {"distribution": "uniform", "sample_num": 1}
 IMPLY_A_PROTOCOL = ("track", "fold", "test_period", "test_start")
+# Where a run's results go, and which processes make them. A resumed run does not take these from its checkpoint.
+OF_ONE_RUN = ("resume", "result_file", "cases_file", "prediction_file", "export_dir", "export_at")
+OF_ONE_LAUNCH = ("nproc", "world_size", "ip", "port", "offset", "local_rank")
 
 
 class NewsConfig(Settings, Config):
@@ -39,12 +48,19 @@ class NewsConfig(Settings, Config):
         command_line: bool = True,
     ) -> None:
         self.reads_command_line, self.started = command_line, perf_counter()
-        super().__init__(model, dataset, config_file_list, config_dict)
+        with refusals_as_lines():
+            super().__init__(model, dataset, config_file_list, config_dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For checkpoints: without the data, and with the file of a model that another process could not import."""
+        return vars(self) | {"training_data": None, "model_class": loaded_from(self.model_class) or self.model_class}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A checkpoint of several processes, loaded by one, must not rank only the first one's share of the cases."""
         self.__dict__.update(state)
         self.final_config_dict.update(distributed.place())
+        if isinstance(self.model_class, Path):
+            self.model_class = reload_model(self.model_class, self.model)
 
     def _convert_config_dict(self, given: dict[str, Any]) -> dict[str, Any]:
         return {key: parse_value(key, value) for key, value in given.items()}
@@ -54,6 +70,19 @@ class NewsConfig(Settings, Config):
 
     def _load_cmd_line(self) -> dict[str, Any]:
         return super()._load_cmd_line() if self.reads_command_line else {}
+
+    def _merge_external_config_dict(self) -> None:
+        """A resumed run has its checkpoint's settings, unless it is given others."""
+        super()._merge_external_config_dict()
+        if path := self.external_config_dict.get("resume"):
+            check_values({"resume": path}, {})
+            saved = read_checkpoint(path)["config"]
+            kept = {
+                key: value for key, value in saved.external_config_dict.items() if key not in OF_ONE_RUN + OF_ONE_LAUNCH
+            }
+            self.external_config_dict = (
+                kept | {"model": saved.model, "dataset": saved.dataset} | self.external_config_dict
+            )
 
     def _get_model_and_dataset(self, model: Any, dataset: str | None) -> tuple[str, type, str]:
         given = self.external_config_dict
@@ -73,19 +102,24 @@ class NewsConfig(Settings, Config):
         self.folder = datasets.find_dataset(dataset, given.get("data_path"))
         of_dataset, of_model = datasets.own_settings(self.folder), zoo.model_defaults(model_class)
         blocks = datasets.protocols_of(of_dataset, given)
-        # Plain atomic files keep RecBole's splits, so that its known figures stay as they are.
-        ours = datasets.is_converted(self.folder) or of_model.pop("needs_protocol", False)
-        ours = ours or given.get("export_dir") or any(key in given for key in IMPLY_A_PROTOCOL)
-        protocol = str(given.get("protocol") or of_dataset.get("protocol") or ("news" if ours else "recbole")).lower()
+        check_values({key: given[key] for key in DataKeys.fields() if key in given}, {})
+        converted = datasets.is_converted(self.folder)
+        headers = None if converted else Headers(self.folder, model_class, self.internal_config_dict, given)
+        usual = self._protocol_for(headers, of_model) if headers else of_dataset.get("protocol") or "news"
+        protocol = str(given.get("protocol") or usual).lower()
+        if headers:
+            of_dataset = headers.defaults(protocol in PROTOCOLS)
+            blocks = {"given": {"candidates": "clicked"} | blocks.get("given", {})} if headers.parts else blocks
+        elif protocol == "recbole":
+            of_dataset = with_feedback_columns(model_class, of_dataset)
 
         self._add_defaults("newsfb", our_defaults(protocol))
-        of_dataset = with_feedback_columns(model_class, of_dataset) if protocol == "recbole" else of_dataset
         self._add_defaults("dataset", of_dataset)
         if protocol in PROTOCOLS:
             if protocol not in blocks:
                 choices = ", ".join(blocks)
                 raise InputError(f"Dataset '{dataset}' has no protocol '{protocol}'. Choose one of: {choices}.")
-            metrics = datasets.default_metrics(datasets.available_to_metrics(self.folder, protocol))
+            metrics = datasets.default_metrics(self._available_to_metrics(protocol))
             self._add_defaults("protocol", {"metrics": metrics} | protocol_defaults(protocol) | blocks[protocol])
             if model_class.type == ModelType.CONTEXT:
                 self._add_defaults("model", {"train_neg_sample_args": dict(ONE_NEGATIVE)})
@@ -100,12 +134,25 @@ class NewsConfig(Settings, Config):
         self._add_defaults("dataset", {"protocol": protocol, "data_path": str(self.folder.parent)})
         self._add_defaults("loss", self._defaults_of_the_loss())
 
+    def _protocol_for(self, headers: Headers, of_model: dict[str, Any]) -> str:
+        """Hand-written files keep RecBole's splits where those will do, so that its known figures stay as they are."""
+        given = self.external_config_dict
+        asked = given.get("export_dir") or given.get("cases_file") or any(key in given for key in IMPLY_A_PROTOCOL)
+        ours = asked or of_model.get("needs_protocol") or headers.need_a_protocol
+        return datasets.our_protocol(self.folder, given)["protocol"] if ours else "recbole"
+
+    def _available_to_metrics(self, protocol: str) -> set[str]:
+        if datasets.is_converted(self.folder):
+            return datasets.available_to_metrics(read_manifest(self.folder)["signals"], protocol)
+        layout = Layout.of(self.folder, self.internal_config_dict | self.external_config_dict)
+        return datasets.available_to_metrics(layout.signals, protocol)
+
     def _add_defaults(self, origin: str, values: dict[str, Any]) -> None:
         self.internal_config_dict |= values
         self.origins |= dict.fromkeys(values, origin)
 
     def _defaults_of_the_track(self, track: str, blocks: dict[str, dict[str, Any]]) -> dict[str, Any]:
-        defaults, gap = self.internal_config_dict, blocks["news"].get("false_gap")
+        defaults, gap = self.internal_config_dict, blocks.get("news", {}).get("false_gap")
         if track == "live":  # the model is never stale by a whole test period, so a few hours resemble the test
             return {"freshness_half_life": "10min"} | ({"valid_share": 0.1} if defaults["valid_share"] is None else {})
         # A paper's cases stay as they are, but a frozen model must not learn what back-dated clicks foretell.
@@ -138,7 +185,7 @@ class NewsConfig(Settings, Config):
             self.metrics = values["metrics"].split(",")
         self.topk = [values["topk"]] if isinstance(values["topk"], int) else list(self.topk)
         checks.check_metrics(self)
-        check_used(values, given)
+        check_used(values, given, self.internal_config_dict)
         needs.check_needs(self.model_class, self.folder, self.under_protocol)
         checks.check_model(self)
         if "valid_metric" not in given and (self.under_protocol or "topk" in given or "metrics" in given):
@@ -146,9 +193,11 @@ class NewsConfig(Settings, Config):
             self.valid_metric = first if first.lower().startswith(checks.WHOLE_LIST) else f"{first}@{max(self.topk)}"
         if self.under_protocol:
             check_adapted(self.model_class)
-            checks.check_protocol(self, datasets.available_to_metrics(self.folder, self.protocol))
-            values |= dict.fromkeys(["save_dataset", "save_dataloaders"], False)  # ours load too quickly to need it
+            checks.check_protocol(self, self._available_to_metrics(self.protocol))
+            check_data_keys(self)
         super()._set_default_parameters()
+        if not self.under_protocol:  # once RecBole has filled in eval_args
+            check_data_keys(self)
 
     def _check_keys(self) -> None:
         # A script's own flags land in sys.argv too, so only files and dictionaries are held to our keys.

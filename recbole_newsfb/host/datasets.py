@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from recbole_newsfb.convert.layout import read_manifest
+from recbole_newsfb.convert.layout import SPLITS, read_manifest
 from recbole_newsfb.errors import InputError, suggest
 from recbole_newsfb.settings.files import DATA_FOLDERS
 from recbole_newsfb.settings.names import RECBOLE_PROPERTIES
@@ -36,6 +36,27 @@ def is_converted(folder: Path) -> bool:
     return (folder / "manifest.json").exists()
 
 
+def given_parts(folder: Path) -> list[str] | None:
+    """The default of `benchmark_filename`, for a folder that holds the usual parts and no whole log."""
+    if (folder / f"{folder.name}.inter").exists():
+        return None
+    parts = [part for part in SPLITS if (folder / f"{folder.name}.{part}.inter").exists()]
+    present = sorted(path.name for path in folder.glob("*.inter"))
+    if len(parts) == len(present) and {"train", "test"} <= set(parts):
+        return parts
+    raise InputError(
+        f"{folder} has {', '.join(present)}, and no {folder.name}.inter. "
+        f"Rename it, or name the parts of {folder.name}.PART.inter in benchmark_filename."
+    )
+
+
+def our_protocol(folder: Path, settings: dict[str, Any]) -> dict[str, str]:
+    """The setting that gives every model the same cases. A converted dataset needs none."""
+    if is_converted(folder):
+        return {}
+    return {"protocol": "given" if settings.get("benchmark_filename") or given_parts(folder) else "news"}
+
+
 def source_of(folder: Path) -> str | None:
     """The converter that wrote a dataset, such as globo."""
     return read_manifest(folder)["source"] if is_converted(folder) else None
@@ -59,8 +80,7 @@ def protocols_of(*layers: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return protocols
 
 
-def available_to_metrics(folder: Path, protocol: str) -> set[str]:
-    signals = read_manifest(folder)["signals"] if is_converted(folder) else {}
+def available_to_metrics(signals: dict[str, str], protocol: str) -> set[str]:
     has = {name for name, state in signals.items() if state != "absent"}
     return (
         METRICS_OF_ANY_RUN

@@ -11,6 +11,8 @@ from recbole_newsfb.settings.reading import parse_value, read_settings
 def check_early(model: str | None, dataset: str | None, given: dict[str, Any]) -> None:
     given = {key: parse_value(key, value) for key, value in given.items()}
     defaults = read_settings(RECBOLE_PROPERTIES / "overall.yaml") | our_defaults("news")
+    if given.get("resume"):  # its checkpoint has further settings
+        return
     if not given.get("model_dir"):  # a model of the user's own has any name, and any keys
         if model and model not in model_names():
             raise unknown_model(model)

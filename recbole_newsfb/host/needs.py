@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from recbole.utils import ModelType
+from recbole.utils import FeatureSource, FeatureType, ModelType
 
 from recbole_newsfb.data.dataset import ITEM_TOKENS, NewsDataset
 from recbole_newsfb.errors import InputError
@@ -21,6 +21,7 @@ class Needs(NamedTuple):
     settings: dict[str, Any] = {}
     package: str | None = None
     features: str | None = None
+    all_features: bool = False
     cell_bytes: int = 0
     lacks: str | None = None
 
@@ -53,11 +54,12 @@ def fit_to_dataset(config: Settings, dataset: NewsDataset) -> None:
     """Point a model at the dataset's article features, and stop one that would run out of memory."""
     needs, name = needs_of(config.model_class), config.model
     if key := needs.features:
-        present = [feature for feature in ITEM_TOKENS if feature in dataset.item_feat]
-        if "category" not in present:
+        kinds = [FeatureType.TOKEN, FeatureType.TOKEN_SEQ] if isinstance(config[key], list) else [FeatureType.TOKEN]
+        present = dataset.fields(kinds, [FeatureSource.ITEM])
+        if not set(present) - set(ITEM_TOKENS[1:]):
             raise InputError(f"{name} needs categories, and '{config.dataset}' has none. Choose another model.")
         if key not in config.external_config_dict:
-            config[key] = present if isinstance(config[key], list) else "category"
+            config[key] = present if isinstance(config[key], list) else present[0]
         elif not set(config[key] if isinstance(config[key], list) else [config[key]]) <= set(present):
             raise InputError(f"{key} cannot be {config[key]!r}. Choose from: {', '.join(present)}.")
     remedy = "Use --candidates=clicked with a shorter train_period, or another model."

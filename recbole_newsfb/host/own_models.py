@@ -37,6 +37,22 @@ def load_model(path: Path, name: str) -> type:
     return getattr(module, name)
 
 
+def loaded_from(model: type) -> Path | None:
+    """The file of a class that came from model_dir."""
+    path = source_file(model) if model.__module__.startswith(LOADED) else None
+    return path and path.resolve()
+
+
+def reload_model(path: Path, name: str) -> type:
+    """The class that a checkpoint's Config had loaded from model_dir."""
+    kind = getattr(sys.modules.get(LOADED + path.stem), name, None)
+    if kind and loaded_from(kind) == path:
+        return kind
+    if not path.exists():
+        raise InputError(f"The checkpoint's model was in {path}, which is gone. Put its model_dir back.")
+    return load_model(path, name)
+
+
 def source_file(kind: type) -> Path | None:
     """None for a class that was typed into a notebook or a shell."""
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)

@@ -9,12 +9,13 @@ import recbole.data
 import recbole.quick_start
 import recbole.trainer.trainer
 import recbole.utils
+import recbole.utils.case_study
 from recbole.model.abstract_recommender import AbstractRecommender
 from texttable import Texttable
 
 from recbole_newsfb.data.dataset import CatalogueDataset
 from recbole_newsfb.fastpath.wrapping import build_model
-from recbole_newsfb.host import build
+from recbole_newsfb.host import build, case_study, recbole_data
 from recbole_newsfb.host.adapters import Reranking
 from recbole_newsfb.host.config import NewsConfig
 from recbole_newsfb.host.patching import redirect
@@ -32,6 +33,8 @@ def install() -> None:
     redirect(recbole.data.get_dataloader, build.get_dataloader)
     redirect(recbole.quick_start.load_data_and_model, build.load_data_and_model)
     redirect(recbole.quick_start.run_recboles, run_process)
+    redirect(recbole.utils.case_study.full_sort_scores, case_study.full_sort_scores)
+    recbole_data.install()
     for theirs, ours in TRAINERS.items():
         redirect(theirs, ours, also_at_home=False)
 

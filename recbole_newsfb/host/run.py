@@ -1,7 +1,7 @@
 """One quiet run, for programs that make many."""
 
 import sys
-from tempfile import gettempdir
+from tempfile import TemporaryDirectory, gettempdir
 from typing import TYPE_CHECKING, Any
 
 from recbole_newsfb.host import install
@@ -33,10 +33,16 @@ def run(model: Any, dataset: str, settings: dict[str, Any]) -> Any:
 
     Returns the trainer: `result` is what result_file holds, and `outcome.cases` has a row for each case.
     """
-    config = configure(model, dataset, settings)
+    return train_and_test(configure(model, dataset, settings), saved=False)
+
+
+def train_and_test(config: "NewsConfig", saved: bool) -> Any:
     trainer, train, valid, test = prepare(config)
-    trainer.fit(train, valid, verbose=False, saved=False, show_progress=config.show_progress)
-    trainer.evaluate(test, load_best_model=False, show_progress=config.show_progress)
+    with TemporaryDirectory() as folder:
+        if not (saved or config.under_protocol):  # RecBole's loop returns to its best epoch only through a file
+            saved, trainer.saved_model_file = True, f"{folder}/best.pth"
+        trainer.fit(train, valid, verbose=False, saved=saved, show_progress=config.show_progress)
+        trainer.evaluate(test, load_best_model=saved, show_progress=config.show_progress)
     return trainer
 
 

@@ -9,14 +9,14 @@ from recbole_newsfb.fastpath.wrapping import check_wrapped
 from recbole_newsfb.host.adapters import check_adapted
 from recbole_newsfb.host.config import NewsConfig, check_config
 from recbole_newsfb.trainer.epochs import EpochTrainer
-from recbole_newsfb.trainer.protocol import ProtocolTrainer
 from recbole_newsfb.trainer.results import RecordingTrainer
+from recbole_newsfb.trainer.resuming import ResumingTrainer
 
 # Steps of RecBole's evaluation. A protocol ranks by other means, and would never call a subclass's version.
 UNCALLED = ("_full_sort_batch_eval", "_neg_sample_batch_eval", "_spilt_predict")
 
 
-class NewsTrainer(RecordingTrainer, ProtocolTrainer, EpochTrainer):
+class NewsTrainer(RecordingTrainer, ResumingTrainer, EpochTrainer):
     """What `recbole.trainer.Trainer` means after `register`. Subclass it as you would RecBole's."""
 
     def __init__(self, config: NewsConfig, model: Any) -> None:

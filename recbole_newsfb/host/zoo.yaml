@@ -2,11 +2,14 @@
 #   settings    defaults under a protocol; the user's own still win
 #   package     must be installed
 #   features    the setting that gets the articles' categories
+#   all_features  it reads whatever columns the .item and .user files have
 #   cell_bytes  memory for each cell of the articles x articles matrix
 #   lacks       what no protocol can give it
 
 # Sequential
 BERT4Rec: {settings: {transform: ~}}  # its masks are drawn in host/adapters.py
+DIEN: {all_features: True}
+DIN: {all_features: True}
 FDSA: {features: selected_features}
 GRU4RecF: {features: selected_features}
 GRU4RecKG: &graph {lacks: a knowledge graph}

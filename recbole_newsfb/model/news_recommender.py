@@ -40,6 +40,7 @@ class NextClickRecommender(SequentialRecommender):
         super().__init__(config, dataset)
         self.loss_type = config["loss_type"]
         self.freshness = None  # plugin only
+        self.complete = getattr(dataset, "complete", None)  # plugin only: for a batch of ids alone
         if self.loss_type in ("NCE", "BCE") and not has_negatives(dataset):
             raise ValueError(f"loss_type {self.loss_type} needs the column negative_items. Load it, or choose CE.")
 
@@ -109,6 +110,7 @@ class NextClickRecommender(SequentialRecommender):
         return self._scores(torch.arange(self.n_items, device=self.device), interaction)
 
     def _scores(self, items: Tensor, interaction: Any) -> Tensor:
+        interaction = self.complete(interaction) if self.complete else interaction  # plugin only
         scores = self.logits(self.encode(interaction), items, interaction)
         scores = self.mask_scores(scores, items, interaction)  # plugin only
         return scores  # noqa: RET504

@@ -7,6 +7,7 @@ import copy
 from typing import Any, TypeVar
 
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.settings.data import DataKeys
 from recbole_newsfb.settings.fields import INHERITED
 from recbole_newsfb.settings.files import FileSettings
 from recbole_newsfb.settings.inputs import InputSettings
@@ -19,7 +20,15 @@ S = TypeVar("S", bound="Settings")
 
 
 class Settings(
-    FileSettings, SplitSettings, InputSettings, TrainingSettings, RankingSettings, RecBoleKeys, ModelKeys, Derived
+    FileSettings,
+    SplitSettings,
+    InputSettings,
+    TrainingSettings,
+    RankingSettings,
+    RecBoleKeys,
+    DataKeys,
+    ModelKeys,
+    Derived,
 ):
     """All settings of a run. Our code reads the fields, and models read `config[key]`, as RecBole's do."""
 
@@ -28,6 +37,7 @@ class Settings(
     model_class: Any
     external_config_dict: dict[str, Any]  # the settings that the user gave
     started: float  # when loading began, by perf_counter
+    training_data: Any = None  # the dataset that the model is built on, once there is one
 
     @property
     def under_protocol(self) -> bool:
@@ -37,7 +47,7 @@ class Settings(
     def changed(self: S, **values: Any) -> S:
         """A copy with other values, unchecked."""
         other = copy.copy(self)
-        other.final_config_dict = other.final_config_dict | values
+        vars(other).update(vars(self), final_config_dict=self.final_config_dict | values)  # also what a pickle omits
         return other
 
     def __getitem__(self, key: str) -> Any:
@@ -90,10 +100,14 @@ def check_values(values: dict[str, Any], defaults: dict[str, Any]) -> None:
             values[key] = FIELDS[key].checked(value, default)
 
 
-def check_used(values: dict[str, Any], given: dict[str, Any]) -> None:
+def check_used(values: dict[str, Any], given: dict[str, Any], defaults: dict[str, Any]) -> None:
     """A figure must not seem to come from a setting that its protocol ignored."""
     protocol = values["protocol"]
     for key, field in FIELDS.items():
-        if key in given and protocol in field.unused_by and values[key] != field.default:
+        if (
+            key in given
+            and protocol in field.unused_by
+            and values[key] not in (field.default, defaults.get(key, field.default))
+        ):
             other = next(name for name in PROTOCOLS if name not in field.unused_by)
             raise InputError(f"{key} does not apply under protocol '{protocol}'. Remove it, or use --protocol={other}.")

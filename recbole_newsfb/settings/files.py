@@ -27,6 +27,19 @@ def _writable(key: str, value: Any) -> None:
             raise InputError(f"{key}: cannot write to {value}. Choose another place.")
 
 
+def _table(key: str, value: Any) -> None:
+    _writable(key, value)
+    if value and Path(value).suffix.lower() not in (".parquet", ".csv"):
+        raise InputError(f"{key} cannot be {value!r}. Give a name that ends in .parquet or .csv.")
+
+
+def _checkpoint(key: str, value: Any) -> None:
+    if value is not None:
+        named(key, value)
+        if not Path(value).is_file():
+            raise InputError(f"{key}: {value} is no file. Give a .pth file from checkpoint_dir.")
+
+
 class FileSettings(Section):
     """Files"""
 
@@ -40,11 +53,21 @@ class FileSettings(Section):
     result_file = Setting[str | None](
         None, "The [result](evaluation.md#the-result-file) as JSON", check=_writable, everywhere=True
     )
+    cases_file = Setting[str | None](
+        None,
+        "A row for each [test case](notebooks.md#the-cases), as `.parquet` or `.csv`",
+        check=_table,
+        unused_by=RECBOLE,
+        everywhere=True,
+    )
     export_dir = Setting[str | None](
         None, "The model, for [serving](serving.md)", check=_writable, unused_by=RECBOLE, everywhere=True
     )
     export_at = Setting(
-        "cut", "Whether the export knows the clicks up to the test period, or to its end", choices=("cut", "end")
+        "cut",
+        "Whether the export knows the clicks up to the test period, or to its end",
+        choices=("cut", "end"),
+        unused_by=RECBOLE,
     )
     prediction_file = Setting[str | None](
         None,
@@ -59,6 +82,12 @@ class FileSettings(Section):
         "RecBole's checkpoints. They are pickles, so load only your own. Exports are not",
         check=_writable,
         shown="`saved`",
+    )
+    resume = Setting[str | None](
+        None,
+        "A [checkpoint](checkpoints.md) to go on from. Its settings are the defaults",
+        check=_checkpoint,
+        everywhere=True,
     )
     model_dir = Setting[str | None](None, "A folder of [your own models](extending.md)", everywhere=True)
     log_tensorboard = Setting(True, "Whether RecBole writes its folder of that name", everywhere=True)

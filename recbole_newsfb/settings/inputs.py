@@ -35,4 +35,4 @@ class InputSettings(Section):
         choices=("last_article", "reader"),
         unused_by=RECBOLE,
     )
-    use_context = Setting(True, "Whether context-aware models get the device, region and so on")
+    use_context = Setting(True, "Whether context-aware models get the device, region and so on", unused_by=RECBOLE)

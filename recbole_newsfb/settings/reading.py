@@ -16,6 +16,8 @@ TEXT_KEYS = {
     "data_path",
     "checkpoint_dir",
     "result_file",
+    "cases_file",
+    "resume",
     "export_dir",
     "prediction_file",
 }

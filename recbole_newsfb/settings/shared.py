@@ -68,4 +68,6 @@ class Derived(Section):
     device = Setting[Any](INHERITED, "The torch device")
     process = Setting[int](INHERITED, "This process's rank in distributed training, from 0")
     processes = Setting[int](INHERITED, "How many processes train together")
+    needs_protocol = Setting[bool | None](INHERITED, "From a model's YAML: it cannot take RecBole's own splits")
+    data_stamp = Setting[str](INHERITED, "Differs wherever a saved dataset or loader would be out of date")
     caught_up = Setting[bool | None](INHERITED, "In a checkpoint: whether the model has learned the validation period")

@@ -26,9 +26,8 @@ class SplitSettings(Section):
     Durations need a unit (`36h`, `3d`). Times are ISO (`2017-10-11`, `2017-10-11T06:00Z`), in `time_zone` unless they
     carry an offset. [Evaluation](evaluation.md) has the rules.
 
-    Under our protocols, RecBole's `eval_args` and row filters are refused rather than ignored. So is any key
-    that the protocol has no use for, such as `sample_cases` under `recbole`, `cases` under `impression`, or a date
-    where the split came with the data.
+    A key that the protocol has no use for is refused rather than ignored: `sample_cases` under `recbole`, `cases` under
+    `impression`, a date where the split came with the data, or [some of RecBole's own](atomic.md#recboles-data-keys).
     """
 
     protocol = Setting(
@@ -39,7 +38,7 @@ class SplitSettings(Section):
     time_zone = Setting(
         "UTC", "For calendar features, and times without an offset", check=check_time_zone, shown="The dataset's"
     )
-    repeats = Setting(False, "Whether a session may read an article again", shown="The dataset's")
+    repeats = Setting(False, "Whether a session may read an article again", unused_by=RECBOLE, shown="The dataset's")
     test_start = Setting[Any](
         None, "The first fold's cut between training and test", unused_by=RECBOLE, shown="Counted back from the end"
     )

@@ -28,9 +28,15 @@ class TrainingSettings(Section):
         unused_by=RECBOLE,
         shown="Twice the catalogue's turnover, up to 0.9; 0 for a model that counts clicks, and under `impression`",
     )
-    catch_up = Setting(True, "After early stopping, learn from all the training data, validation included")
+    catch_up = Setting(
+        True, "After early stopping, learn from all the training data, validation included", unused_by=RECBOLE
+    )
     catch_up_epochs = Setting[int | None](
-        None, "Passes in doing so", least=1, shown="The best epoch times validation's share, rounded up"
+        None,
+        "Passes in doing so",
+        least=1,
+        shown="The best epoch times validation's share, rounded up",
+        unused_by=RECBOLE,
     )
     learner = Setting[str](
         INHERITED,
@@ -51,8 +57,8 @@ class TrainingSettings(Section):
         everywhere=True,
         shown="`sampled` for our models and with `freshness`, `full` for RecBole's",
     )
-    softmax_samples = Setting(512, "Uniform draws that join the batch's targets", least=1)
-    fast_path = Setting(True, "`False` calls the model's own loss and scoring")
+    softmax_samples = Setting(512, "Uniform draws that join the batch's targets", least=1, unused_by=RECBOLE)
+    fast_path = Setting(True, "`False` calls the model's own loss and scoring", unused_by=RECBOLE)
     negatives = Setting(
         "uniform",
         "The [sampler](models.md#the-negative-sampler)'s source",
@@ -61,11 +67,17 @@ class TrainingSettings(Section):
         unused_by=RECBOLE,
         shown="`uniform`; `skipped` for CARFeedback and under `impression`",
     )
-    negative_window = Setting(300, "How many articles, published around the target, the `window` holds", least=1)
-    negative_count = Setting(0, "Negatives in each example's `negative_items`", least=0, shown="The model's, else 0")
-    update_period = Setting[str | None]("1h", "Time between updates of the weights on the live track. `~` is never")
-    update_epochs = Setting(3, "Passes over the new clicks in each update", least=0)
-    update_batch_size = Setting(256, "The size of an update's batches", least=1)
+    negative_window = Setting(
+        300, "How many articles, published around the target, the `window` holds", least=1, unused_by=RECBOLE
+    )
+    negative_count = Setting(
+        0, "Negatives in each example's `negative_items`", least=0, shown="The model's, else 0", unused_by=RECBOLE
+    )
+    update_period = Setting[str | None](
+        "1h", "Time between updates of the weights on the live track. `~` is never", unused_by=RECBOLE
+    )
+    update_epochs = Setting(3, "Passes over the new clicks in each update", least=0, unused_by=RECBOLE)
+    update_batch_size = Setting(256, "The size of an update's batches", least=1, unused_by=RECBOLE)
     freshness = Setting[bool | None](
         False,
         "Adds [a term](models.md#freshness) for an article's age and recent clicks",
@@ -81,10 +93,16 @@ class TrainingSettings(Section):
         False, "Adds TailNet's [mechanism](papers.md) to a model on the fast path", everywhere=True
     )
     batches = Setting(
-        "requests", "What a batch holds: `users` is for [autoencoders](zoo.md)", choices=("requests", "users")
+        "requests",
+        "What a batch holds: `users` is for [autoencoders](zoo.md)",
+        choices=("requests", "users"),
+        unused_by=RECBOLE,
     )
     pairs_per_user = Setting[int | None](
-        None, "For [some of RecBole's models](zoo.md): how many of a user's commonest items to keep", least=1
+        None,
+        "For [some of RecBole's models](zoo.md): how many of a user's commonest items to keep",
+        least=1,
+        unused_by=RECBOLE,
     )
     pretrain_epochs = Setting[int](
         INHERITED, "For [models that learn in stages](zoo.md): passes in each but the last", least=0

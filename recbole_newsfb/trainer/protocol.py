@@ -23,6 +23,7 @@ from recbole_newsfb.fastpath.wrapping import rebuild_model
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.settings import Settings
 from recbole_newsfb.trainer import distributed
+from recbole_newsfb.trainer.checkpoint import forget_scores
 
 LONG_EPOCH = 100_000  # examples; after so many, an epoch without a gain is not noise
 
@@ -33,6 +34,9 @@ class ProtocolTrainer(Trainer):
     outcome: Outcome
     chosen_epoch: int | None = None  # counted from 1
     still_improving = False
+    fitted = resumed = False
+    best: tuple[float, int, dict] | None = None  # score, epochs and state
+    before_catching_up: dict | None = None  # the state that validation chose, while a checkpoint needs it
     config: Settings
     optimizer: torch.optim.Optimizer
 
@@ -41,9 +45,7 @@ class ProtocolTrainer(Trainer):
         if not config.under_protocol:
             return
         self.learns = config.MODEL_TYPE != ModelType.TRADITIONAL
-        self.best: tuple[float, int, dict] | None = None  # score, epochs and state
         self.epochs_done = 0
-        self.fitted = False
         # RecVAE's trainer has two optimizers, and ends each epoch, and so each checkpoint, with the decoder's.
         self.optimizer = getattr(self, "optimizer_decoder", self.optimizer)
         distributed.check_alike(config.final_config_dict)
@@ -65,7 +67,7 @@ class ProtocolTrainer(Trainer):
         saved = saved and self.config.process == 0
         if self.config.stopping_step is None:
             self.stopping_step = 0 if train_data.size >= LONG_EPOCH else 2
-        if self.start_epoch == 0:
+        if not self.resumed:
             self._pretrain(train_data, show_progress)
         result = super().fit(train_data, valid_data, verbose, saved, show_progress, callback_fn)
         epochs = self.epochs_done
@@ -78,6 +80,7 @@ class ProtocolTrainer(Trainer):
             self.logger.warning(f"Validation was still improving at epoch {epochs}, the last. Raise epochs.")
         config = self.config
         if self.config.catch_up:
+            self.before_catching_up = self._state() if saved else None
             self._catch_up(train_data.dataset, epochs, show_progress)
             # Whoever loads the checkpoint must build the model on the same data.
             config = config.changed(caught_up=True)
@@ -85,7 +88,7 @@ class ProtocolTrainer(Trainer):
             self.config, config = config, self.config
             self._save_checkpoint(epochs - 1, verbose=verbose)
             self.config = config
-        self.fitted = True
+        self.fitted, self.before_catching_up = True, None
         return result
 
     def evaluate(
@@ -100,11 +103,6 @@ class ProtocolTrainer(Trainer):
         if not eval_data:
             return None
         dataset = eval_data.dataset
-        if load_best_model and (model_file or not self.fitted):
-            checkpoint = torch.load(model_file or self.saved_model_file, self.device, weights_only=False)
-            if checkpoint["config"]["caught_up"]:
-                self._rebuild(dataset.training(-NEVER, dataset.fold.period.cut))
-            self._restore(checkpoint)
         hidden = None if show_progress else True
         with tqdm(desc="Ranking", total=len(dataset) // self.config.processes, leave=False, disable=hidden) as bar:
             parts = distributed.gather(list(self._replay(dataset, bar)))
@@ -228,7 +226,4 @@ class ProtocolTrainer(Trainer):
         self.model.load_state_dict(state["state_dict"])
         for name in state.keys() & {"optimizer", "optimizer_encoder"}:
             getattr(self, name).load_state_dict(copy.deepcopy(state[name]))
-        # Some of RecBole's models cache their scores in these, and clear them only when they train.
-        for name in ("restore_user_e", "restore_item_e", "i_embedding"):
-            if hasattr(self.model, name):
-                setattr(self.model, name, None)
+        forget_scores(self.model)

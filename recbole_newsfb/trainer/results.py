@@ -6,13 +6,12 @@ from importlib.metadata import version
 from pathlib import Path
 from time import perf_counter
 from typing import Any
-from uuid import uuid4
 
 from recbole.trainer import Trainer
 
 from recbole_newsfb import __version__
 from recbole_newsfb.convert.layout import caveat
-from recbole_newsfb.errors import InputError
+from recbole_newsfb.evaluator.cases import write_cases
 from recbole_newsfb.evaluator.news_collector import NewsCollector
 from recbole_newsfb.files import whole_file
 from recbole_newsfb.model.base import contract_of
@@ -26,7 +25,6 @@ class RecordingTrainer(Trainer):
     """Times a run, and writes its result and export. After a test, `result` holds what `result_file` gets."""
 
     config: Settings
-    saved_model_file: str
 
     def __init__(self, config: Settings, model: Any) -> None:
         self.seconds: dict[str, Any] = {"load": perf_counter() - config.started, "epochs": []}
@@ -34,8 +32,6 @@ class RecordingTrainer(Trainer):
         self.tensorboard.enabled = config.log_tensorboard is not False
         self.eval_collector = NewsCollector(config)
         self.fitting = False
-        # RecBole names checkpoints by the second, so that runs side by side overwrite each other's.
-        self.saved_model_file = self.saved_model_file.replace(".pth", f"-{uuid4().hex[:6]}.pth")
 
     def fit(self, train_data: Any, *args: Any, **options: Any) -> Any:
         if self.config.export_dir:
@@ -60,15 +56,6 @@ class RecordingTrainer(Trainer):
         """RecBole calls this once for each whole epoch, with its times."""
         self.seconds["epochs"].append(e_time - s_time)
         return super()._generate_train_loss_output(epoch_idx, s_time, e_time, losses)
-
-    def _save_checkpoint(self, epoch: int, verbose: bool = True, **options: Any) -> None:
-        if self.config["local_rank"] == 0 or self.config["single_spec"]:
-            with whole_file(options.get("saved_model_file", self.saved_model_file)) as draft:
-                try:
-                    super()._save_checkpoint(epoch, verbose=False, saved_model_file=draft)
-                except RuntimeError as error:  # torch raises this for any failed write
-                    cause = str(error).partition("\n")[0]
-                    raise InputError(f"Cannot write the checkpoint ({cause}). Is {draft.parent} full?") from error
 
     def _result(self, eval_data: Any, metrics: dict[str, float]) -> dict[str, Any]:
         config, outcome = self.config, self.outcome if self.config.under_protocol else None
@@ -108,6 +95,8 @@ class RecordingTrainer(Trainer):
         if config.result_file:
             with whole_file(config.result_file) as draft:
                 draft.write_text(json.dumps(self.result, indent=2, default=str) + "\n", encoding="utf-8")
+        if config.cases_file:
+            write_cases(self.outcome, config.cases_file)
         if config.export_dir:
             export(self.model, self.outcome.dataset)
             self.logger.info(f"Exported the model to {config.export_dir}")

@@ -157,4 +157,4 @@ def _until(dataset: NewsDataset) -> int:
 
 
 def names_a_place(key: str) -> bool:
-    return key.endswith(("_dir", "_path", "_file"))
+    return key.endswith(("_dir", "_path", "_file")) or key == "resume"

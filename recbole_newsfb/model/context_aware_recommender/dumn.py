@@ -95,6 +95,7 @@ class DUMN(ContextRecommender):
         self.from_item = nn.Linear(size, widths[0], bias=False)
         self.mlp = nn.ModuleList(nn.Linear(*pair) for pair in zip(widths, widths[1:]))  # noqa: B905
         nn.init.constant_([self.from_request, *self.mlp][-1].bias, -math.log(config["negative_count"] or 1))
+        self.complete = getattr(dataset, "complete", None)  # plugin only: for a batch of ids alone
         self.freshness: Any = None  # plugin only
         self.counters: Any = None  # plugin only
         if config["freshness"]:  # plugin only
@@ -212,6 +213,7 @@ class DUMN(ContextRecommender):
 
     def score_items(self, interaction: Any, items: Tensor) -> Tensor:
         """[B, C] click probabilities of [B, C] items, or of [1, C] items for every row."""
+        interaction = self.complete(interaction) if self.complete else interaction  # plugin only
         candidates = self.candidate_vectors(items, interaction)
         articles = self.from_item(candidates).expand(len(interaction), -1, -1)
         candidates = candidates.expand(len(interaction), -1, -1)

@@ -18,6 +18,7 @@ class CountingRecommender(SequentialRecommender):
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
         self.fake_loss = nn.Parameter(torch.zeros(1))  # RecBole's trainer wants something to optimise
+        self.complete = getattr(dataset, "complete", None)  # for a batch of ids alone
 
     def calculate_loss(self, interaction: Any) -> Tensor:
         return self.fake_loss.sum() * 0

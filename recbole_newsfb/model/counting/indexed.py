@@ -39,6 +39,7 @@ class IndexedRecommender(CountingRecommender):
         return np.zeros((len(batch.time), self.n_items), np.float32)
 
     def full_sort_predict(self, interaction: Any) -> Tensor:
+        interaction = self.complete(interaction) if self.complete else interaction
         fields = (interaction[name].contiguous().cpu().numpy() for name in (*self.inputs, self.ITEM_SEQ))
         return torch.from_numpy(self.scores(SessionBatch(*fields))).to(self.device)
 

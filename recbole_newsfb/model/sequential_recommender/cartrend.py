@@ -57,6 +57,7 @@ class CARTrend(SequentialRecommender):
         sizes = [len(values) for values in dataset.contexts.values()]
         site = Site.of(dataset.catalogue, sizes)
         self.counters = TrendCounters(site, sizes, config["click_memory"], config["max_clicks"]).following(dataset)
+        self.complete = getattr(dataset, "complete", None)  # for a batch of ids alone
         self.examples: Examples | None = None
         self._loaders: dict[NewsLoader, NewsLoader] = {}  # the trainer's latest loader, and ours for its examples
 
@@ -99,6 +100,7 @@ class CARTrend(SequentialRecommender):
 
     def _score(self, interaction: Interaction, items: np.ndarray, shortlist_size: int) -> Tensor:
         """With a `shortlist_size`, this first fills `items` with the shortlists."""
+        interaction = self.complete(interaction) if self.complete else interaction
         step, scores = max(1, CANDIDATES_AT_ONCE // items.shape[1]), []
         for start in range(0, len(items), step):
             batch, part = interaction[start : start + step], items[start : start + step]

@@ -45,6 +45,7 @@ class RecentPop(CountingRecommender):
         self.counters = WindowCounters(self.n_items, sizes, memory, lookback=memory).following(dataset)
 
     def full_sort_predict(self, interaction: Any) -> Tensor:
+        interaction = self.complete(interaction) if self.complete else interaction
         counters, times = self.counters, interaction["request_time"].cpu().numpy()
         scores = _scores(counters.state, counters.waiting, counters.cursor, times, self.window, self.live)
         return torch.from_numpy(scores).to(self.device)
