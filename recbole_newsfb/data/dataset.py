@@ -120,19 +120,23 @@ class NewsDataset(CatalogueDataset):
             return
         rows = np.zeros(self.item_num, int)  # each item's row among the log's articles
         rows[fold.item_of[fold.item_of > 0]] = np.flatnonzero(fold.item_of)
-        for name, feature in fold.log.article_features.items():
+        for name, feature in self._usable(fold.log.article_features):
             self._add_field(name, FeatureSource.ITEM, feature)
             self.item_feat[name] = torch.tensor(feature.values[rows])
         for ids, name in (config["preload_weight"] or {}).items():
             self.field2id_token[ids] = self.field2id_token[self.iid_field]
             self.field2token_id[ids] = self.field2token_id[self.iid_field]
             self._preloaded_weight[ids] = fold.log.article_features[name].values[rows].astype(float)
-        for name, feature in fold.log.reader_features.items():
+        for name, feature in self._usable(fold.log.reader_features):
             # Where the user is the last article, the reader's features come with the request.
             self._add_field(name, FeatureSource.USER if by_reader else FeatureSource.INTERACTION, feature)
             self.reader_fields[name] = feature.values
             if by_reader:
                 self.user_feat[name] = torch.tensor(feature.values)
+
+    def _usable(self, columns: dict[str, SideColumn]) -> list[tuple[str, SideColumn]]:
+        """RecBole's context-aware models embed only tokens, though some count the other fields too."""
+        return [(name, column) for name, column in columns.items() if column.tokens or not self.takes_features]
 
     def _add_field(self, name: str, source: FeatureSource, feature: SideColumn) -> None:
         if feature.tokens:

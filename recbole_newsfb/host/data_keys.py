@@ -3,6 +3,7 @@
 from logging import getLogger
 from typing import TYPE_CHECKING, Any
 
+from recbole.evaluator.register import metric_information
 from recbole.utils import ModelType
 
 from recbole_newsfb.data.layout import KEYS, Layout
@@ -28,6 +29,7 @@ def check_data_keys(config: "NewsConfig") -> None:
     if not config.under_protocol:
         _check_columns(config, layout)
         _check_for_recbole(config, layout)
+        _check_labels_and_metrics(config, layout)
         return
     _check_for_any_protocol(config)
     if is_converted(config.folder):
@@ -122,8 +124,18 @@ def _check_for_recbole(config: "NewsConfig", layout: Layout) -> None:
             raise InputError(
                 f"{file.path}: RecBole cannot sort by a token. Write {config.TIME_FIELD}:float, or use --protocol=news."
             )
-    unranked = "labeled" in evaluation["mode"].values()
-    if unranked and config["LABEL_FIELD"] not in loaded and not config["threshold"]:
+
+
+def _check_labels_and_metrics(config: "NewsConfig", layout: Layout) -> None:
+    for metric in config.metrics:
+        for name in ("category", "content"):
+            if f"data.{name}" in metric_information[metric.lower()] and name not in layout.loaded("item"):
+                raise InputError(
+                    f"Metric {metric} needs the column {name} of the .item file. Load it, or leave it out."
+                )
+    learns_labels = config.MODEL_TYPE == ModelType.CONTEXT and not config.train_neg_sample_args
+    has_labels = config["LABEL_FIELD"] in layout.loaded("inter") or config["threshold"]
+    if (learns_labels or "labeled" in config.eval_args["mode"].values()) and not has_labels:
         raise InputError(
             f"Under protocol 'recbole', {config.model} needs labels. Load a column {config['LABEL_FIELD']}, "
             "set threshold, or use --protocol=news."

@@ -84,7 +84,9 @@ class Headers:
         for suffix, key in [("item", self.item), ("user", fields["USER_ID_FIELD"])]:
             if (file := self.layout.file(suffix)).path.exists():
                 known = {*ITEM_COLUMNS, "content"} - {key} if suffix == "item" and (ours or measured) else set()
-                if names := [name for name in file.types if reads[suffix] or name in known | named]:
+                offered = {name for name, kind in file.types.items() if is_own(model) or kind.startswith("token")}
+                chosen = known | named | (offered if reads[suffix] else set())
+                if names := [name for name in file.types if name in chosen]:
                     wanted[suffix] = list(dict.fromkeys([key, *names]))
         wanted |= dict.fromkeys(self.layout.settings["additional_feat_suffix"] or (), "*")
         return (values["load_col"] or {}) | wanted

@@ -122,11 +122,13 @@ def test_pretrained_vectors_follow_their_articles(protocol):
 
 
 @BOTH
-@pytest.mark.parametrize("model", ["GRU4RecF", "FM"])
+@pytest.mark.parametrize("model", ["GRU4RecF", "FM", "DSSM"])
 def test_any_column_of_the_item_and_user_files_reaches_the_models_that_take_features(protocol, model):
-    write("inter", HEADER + " label:float", [(*row, n % 7 > 0 and 1 or 0) for n, row in enumerate(ring())])
+    write("inter", HEADER + " label:float", [(*row, int(n % 7 > 0)) for n, row in enumerate(ring())])
     write(
-        "item", "item_id:token genre:token tags:token_seq", [(a, f"g{k % 4}", f"x t{k}") for k, a in enumerate(ITEMS)]
+        "item",
+        "item_id:token genre:token tags:token_seq price:float",
+        [(a, f"g{k % 4}", f"x t{k}", k) for k, a in enumerate(ITEMS)],
     )
     write("user", "user_id:token age:token", [(f"s{n}", f"y{n % 3}") for n in range(150)])
     trainer = run(model, "d", {"protocol": protocol, "epochs": 1, "topk": 1})
@@ -134,6 +136,9 @@ def test_any_column_of_the_item_and_user_files_reaches_the_models_that_take_feat
     assert dataset.id2token("genre", dataset.item_feat["genre"][dataset.token2id("item_id", "a7")]) == "g3"
     if model == "GRU4RecF":
         assert trainer.model.selected_features == ["genre", "tags"]
+        return
+    if model == "DSSM":  # its two towers take no field of the request
+        assert "genre" in trainer.model.token_field_names
         return
     assert {"genre", "age"} <= set(trainer.model.token_field_names) and trainer.model.token_seq_field_names == ["tags"]
     if protocol == "news":
@@ -213,6 +218,8 @@ def test_a_user_in_several_parts_keeps_the_earlier_ones_as_history():
         ("GRU4Rec", {"update_period": "2h"}, "does not apply"),
         ("GRU4Rec", {"topk": 50}, "above the catalogue"),
         ("GRU4RecF", {}, "needs selected_features"),
+        ("GRU4Rec", {"metrics": ["ILD"]}, "needs the column category"),
+        ("FM", {"eval_args": {"mode": "full"}, "metrics": ["Hit"]}, "needs labels"),
         ("DUMN", {"protocol": "recbole"}, "needs labels"),
         *[(name, {"protocol": "recbole"}, "Leave out protocol") for name in ("STAN", "RecentPop", "SPop", "CARTrend")],
     ],
@@ -245,7 +252,7 @@ def test_no_data_key_of_recboles_is_passed_over_under_a_protocol(converted):
     harmless |= set() if converted else {"seq_separator", "filter_inter_by_user_or_item"}
     defaults = read_settings(RECBOLE_PROPERTIES / "dataset/sample.yaml")
     for key in defaults.keys() - harmless - {"filter_inter_by_user_or_item"}:
-        with pytest.raises((InputError, OSError)):
+        with pytest.raises(InputError):
             value = values.get(key, "x" if isinstance(defaults[key], str) else ["x"])
             prepared("Pop", "d", protocol="news", topk=1, **{key: value})
             print(key, "was passed over")
