@@ -68,3 +68,14 @@ def test_a_batch_of_ids_alone_is_scored(model):
     batch = Interaction({"item_id_list": items, "item_length": torch.tensor([2])})
     scores = trainer.model.eval().full_sort_predict(batch).scatter(1, items, -torch.inf)
     assert names(train.dataset, scores.argmax(dim=1)) == ["a9"]
+
+
+def test_a_batch_of_ids_and_a_time_scores_as_the_loaders_does(small):
+    """After one click, whose time is the request's."""
+    from recbole.data.interaction import Interaction
+
+    trainer, train, valid, test = prepared("CARFeedback", **small, use_reading_time=False)
+    trainer.fit(train, valid, verbose=False, saved=False)
+    whole = test.dataset.gather(test.dataset.requests[test.dataset.requests.length == 1])
+    bare = Interaction({name: whole[name] for name in ("item_id_list", "item_length", "request_time")})
+    assert torch.equal(trainer.model.eval().full_sort_predict(bare), trainer.model.full_sort_predict(whole))
