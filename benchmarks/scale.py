@@ -62,6 +62,7 @@ def commands(name: str, raw: Path, settings: dict) -> Iterator[tuple[str, list]]
     source = ["globo", raw, "--drop-unlisted"] if name == "globo" else own
     flags = [f"--{key}={value}" for key, value in (settings | {"sample_cases": 2000, "show_progress": False}).items()]
     trend = ["--model=CARTrend", "--track=live", "--max_examples=10000", "--epochs=1", f"--export_dir=saved/{name}"]
+    trend.append("--export_at=cut")  # the clicks after it are replayed
     Path(f"{name}.yaml").write_text(f"{{dataset: {name}, models: [Pop, STAN], folds: [{settings.get('fold', 1)}]}}")
     if name == "small":
         yield "newsfb --help", ["newsfb", "convert", "--help"]

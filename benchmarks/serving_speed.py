@@ -1,6 +1,6 @@
 """Time an export on one core, by replaying the clicks that came after its cut.
 
-run_recbole --model=CARTrend --dataset=globo --track=live --export_dir=saved/globo
+run_recbole --model=CARTrend --dataset=globo --track=live --export_dir=saved/globo --export_at=cut
 python benchmarks/serving_speed.py saved/globo atomic_files/globo
 """
 
@@ -79,7 +79,7 @@ def streaming(model: Recommender, clicks: pd.DataFrame, passes: int, step: int) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("export", type=Path)
+    parser.add_argument("export", type=Path, help="made with --export_at=cut")
     parser.add_argument("dataset", type=Path, help="the folder that it was trained on")
     parser.add_argument("--clicks", type=int, default=300_000, help="the most that are replayed")
     parser.add_argument("--requests", type=int, default=2000)

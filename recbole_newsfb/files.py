@@ -1,4 +1,4 @@
-"""Writing a file or a folder whole or not at all, and telling whether files have changed."""
+"""Writing a file or a folder whole or not at all, reading it whole, and telling whether files have changed."""
 
 import errno
 import hashlib
@@ -6,12 +6,16 @@ import os
 import re
 import shutil
 import socket
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
 import psutil
+from filelock import FileLock
+
+PATIENCE = 3  # seconds to wait for a folder that a writer has moved aside
 
 
 def digest(paths: Iterable[Path]) -> str:
@@ -49,6 +53,48 @@ def whole_folder(path: str | Path) -> Iterator[Path]:
         _swap(draft, path)
 
 
+@contextmanager
+def one_writer(path: str | Path) -> Iterator[None]:
+    """Other processes that ask for the same path wait. A hidden lock file stays beside it."""
+    path = Path(path).resolve()
+    _make_parent(path)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        yield
+
+
+def read_folder(path: str | Path, names: Iterable[str]) -> dict[str, bytes]:
+    """Those of the named files that exist, all from one version of a folder that `whole_folder` may be replacing."""
+    path, deadline = Path(path).resolve(), time.monotonic() + PATIENCE
+    while True:
+        with ExitStack() as stack:
+            version, files = _version(path), {}
+            for name in names:
+                with suppress(FileNotFoundError, NotADirectoryError):
+                    files[name] = stack.enter_context((path / name).open("rb"))
+            aside = version is None and time.monotonic() < deadline and _has_scratch(path)
+            if not aside and _version(path) == version:
+                return {name: file.read() for name, file in files.items()}
+        time.sleep(0.005)
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        status = path.stat()
+        return status.st_ino, status.st_ctime_ns
+    return None
+
+
+def _has_scratch(path: Path) -> bool:
+    siblings = path.parent.iterdir() if path.parent.is_dir() else ()
+    return any(other.name.startswith(f".{path.name}.") and ".tmp" in other.suffixes for other in siblings)
+
+
+def _make_parent(path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(path.parent, os.W_OK):  # or the system's message would name a temporary file
+        raise PermissionError(f"cannot write to {path.parent}. Choose another place.")
+
+
 def _swap(draft: Path, path: Path) -> None:
     """A folder cannot be renamed over another, so the old one steps aside first."""
     while True:
@@ -70,9 +116,7 @@ def _swap(draft: Path, path: Path) -> None:
 @contextmanager
 def _scratch(path: Path) -> Iterator[Path]:
     """An unused name beside `path`, removed afterwards, as are those that killed processes left."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(path.parent, os.W_OK):  # or the system's message would name the temporary file
-        raise PermissionError(f"cannot write to {path.parent}. Choose another place.")
+    _make_parent(path)
     prefix = f".{path.name}.{socket.gethostname()}."
     scratch = path.with_name(f"{prefix}{os.getpid()}.{uuid4().hex[:8]}.tmp{path.suffix}")
     _tidy(path, prefix)

@@ -24,7 +24,7 @@ def test_figures_worked_out_by_hand(tmp_path):
         "clicks.csv": "session_id,article_id,time\n" + "".join(f"{s},{a},{T + h * HOUR}\n" for s, a, h in rows),
         "articles.csv": f"article_id,category,published\na,x,{T}\nb,x,{T + HOUR}\nc,y,\n",
     }
-    stats = figures_of(converted("log", files, tmp_path).folder)
+    stats = figures_of(converted("log", files, tmp_path, trust_clicks=True).folder)
     assert stats.session_lengths.tolist() == [3, 2, 2]
     assert stats.ages.tolist() == [1, 1, 4, 4, 6]
     assert stats.top_share(0.25) == 3 / 7
@@ -40,7 +40,7 @@ def test_it_says_how_many_articles_really_have_each_detail(tmp_path, capsys):
         "clicks.csv": "session_id,article_id,time\n" + "".join(f"1,{a},{T + n}\n" for n, a in enumerate("abcd")),
         "articles.csv": "article_id,category,title\na,x,One\nb,x, \nc,y,\nz,,Unread\n",
     }
-    folder = converted("log", files, tmp_path, vectors=tmp_path / "vectors.npz").folder
+    folder = converted("log", files, tmp_path, vectors=tmp_path / "vectors.npz", trust_clicks=True).folder
     counts = {"a title": (1, 2), "a category": (3, 3), "a publish time": (0, 0), "a vector": (1, 2)}
     assert figures_of(folder).coverage == counts
     newsfb.main(["describe", "data", "--data_path", str(folder.parent)])

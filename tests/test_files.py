@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from recbole_newsfb.files import whole_file, whole_folder
+from recbole_newsfb.files import read_folder, whole_file, whole_folder
 
 
 def write(folder, text):
@@ -77,6 +77,25 @@ def test_writers_at_once_leave_one_whole_result(tmp_path):
         list(pool.map(lambda number: write(folder, str(number)), range(64)))
     assert held(folder)["a"] == held(folder)["b"]
     assert list(folder.parent.iterdir()) == [folder]
+
+
+@pytest.mark.parametrize("moment", ["between the files", "while the folder is aside"])
+def test_a_reader_gets_one_version_of_a_folder_that_is_replaced(tmp_path, monkeypatch, moment):
+    folder, opened = tmp_path / "data", Path.open
+    write(folder, "old")
+
+    def open_after_a_write(path, *args, **options):
+        if path == folder / "b":
+            monkeypatch.setattr(Path, "open", opened)
+            write(folder, "new")
+        return opened(path, *args, **options)
+
+    if moment == "between the files":
+        monkeypatch.setattr(Path, "open", open_after_a_write)
+    else:
+        folder.rename(tmp_path / ".data.host.1.abcdef01.tmp")
+        monkeypatch.setattr("time.sleep", lambda seconds: write(folder, "new"))
+    assert read_folder(folder, "abc") == {"a": b"new", "b": b"new"}
 
 
 def test_a_file_is_not_replaced_by_a_folder(tmp_path):

@@ -12,6 +12,7 @@ Your own log is CSV, TSV, JSON Lines or Parquet, in one file or many:
              liked, disliked, device, region, referrer, os, country, environment
              With clicked (1 or 0), a row is an article shown, and rows with one impression_id are a list.
   articles:  article_id; optionally published, category, subcategory, title, words
+             Only these count as articles, each from its publish time. One whose time is empty is a draft.
 """
 
 import argparse
@@ -24,7 +25,7 @@ from recbole_newsfb.convert.layout import COUNTS, SPLITS, TIME_REMARKS
 from recbole_newsfb.convert.options import OUT, SESSION_RULES, SOURCES, Options, check_name
 from recbole_newsfb.errors import InputError, check_exists
 
-_LOG_ONLY = ("articles", "columns", "time_zone", "time_format", "dwell_in_ms", "trust_times", *SPLITS)
+_LOG_ONLY = ("articles", "columns", "time_zone", "time_format", "dwell_in_ms", "trust_times", "trust_clicks", *SPLITS)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     paths.required = False  # with nargs="*", a path could not follow an option
     add("--name", help="of the dataset (default: SOURCE)")
     add("--out", type=Path, default=OUT, metavar="DIR", help="writes DIR/NAME (default: %(default)s)")
-    add("--drop-unlisted", action="store_true", help="drop articles that the table of articles lacks")
+    add("--drop-unlisted", action="store_true", help="drop articles that a publisher's table, or a split's, lacks")
 
     add = parser.add_argument_group("sessions").add_argument
     add(
@@ -72,6 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--time-format", metavar="FORMAT", help="as strptime, such as '%%d/%%m/%%Y %%H:%%M'")
     add("--dwell-in-ms", action="store_true", help="dwell is in milliseconds")
     add("--trust-times", action="store_true", help="keep the few rows stamped long before or after all others")
+    add("--trust-clicks", action="store_true", help="keep clicks on pages that --articles lacks, or dates later")
 
     about = "In place of PATH. Without a column time, the order of rows is the order of clicks."
     add = parser.add_argument_group("your own log, already split", about).add_argument
@@ -110,6 +112,7 @@ def _report(folder: Path, manifest: dict[str, Any]) -> None:
         **{heading: [f"{why} {count:,}" for why, count in manifest[key].items()] for key, heading in COUNTS.items()},
         "split": [f"{part} {size['sessions']:,} sessions" for part, size in manifest.get("splits", {}).items()],
         "not an id": [f"{column} {name!a}" for column, ids in manifest.get("placeholders", {}).items() for name in ids],
+        "not listed": [ascii(page[:60]) for page in manifest.get("unlisted_pages", [])],
         "ignored": [ascii(name) for name in manifest.get("ignored_columns", [])],
     }
     for heading, entries in details.items():
@@ -121,6 +124,11 @@ def _report(folder: Path, manifest: dict[str, Any]) -> None:
         print(f"Note: {TIME_REMARKS[manifest['times']]}.")
     if "wrong_clock" in manifest["dropped"]:
         print("Some rows are stamped long before or after all others. If their times are true, add --trust-times.")
+    if manifest["source"] == "log" and {"unlisted_article", "before_publication"} & set(manifest["dropped"]):
+        print(
+            "Clicks on pages that the table of articles lacks, or has as drafts or as published later, were left out. "
+            "If they are too many, check the table and --time-zone, or add --trust-clicks."
+        )
     if "partial_metadata" in manifest["dropped_other"]:
         print("The metadata lacks many clicked articles, and was left out. To use it, add --drop-unlisted.")
     where = "" if folder.parent == OUT else f" --data_path={shlex.quote(str(folder.parent))}"

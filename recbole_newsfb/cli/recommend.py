@@ -1,11 +1,12 @@
 """Recommend articles for one session, or for a file of them, from an exported model.
 
 examples:
-  run_recbole --model=CARTrend --dataset=demo --track=live --export_dir=saved/demo --export_at=end
+  run_recbole --model=CARTrend --dataset=demo --track=live --export_dir=saved/demo
   newsfb recommend saved/demo --session 11,42
   newsfb recommend saved/demo --session 11,42 --context device=mobile --at 2024-03-11T12:00Z -k 5
   newsfb recommend saved/demo --sessions sessions.csv --out lists.csv
   newsfb recommend saved/demo --articles new.csv --observe today.csv --save saved/demo
+  newsfb recommend saved/demo --withdraw 11 --save saved/demo
 
 Lists are separated by commas. Files are CSV, TSV, JSON Lines or Parquet.
 Times that name no zone are in the dataset's.
@@ -48,7 +49,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     news = parser.add_argument_group("bringing the model up to date first")
     news.add_argument("--articles", metavar="FILE", help="article_id, and optionally published, category, title")
     news.add_argument("--observe", metavar="FILE", help="everyone's clicks: session_id, article_id, time")
-    news.add_argument("--save", type=Path, metavar="DIR", help="keep these additions; may be SAVED itself")
+    news.add_argument("--withdraw", type=_listed, metavar="IDS", help="never list these again; goes with --save")
+    news.add_argument("--save", type=Path, metavar="DIR", help="keep these changes; may be SAVED itself")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -57,6 +59,8 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("Give --session 11,42 or --sessions FILE. For a reader who has just come, --session ''.")
     if details and args.session is None:
         raise InputError(f"--{min(details).replace('_', '-')} goes with --session. In a file, make it a column.")
+    if args.withdraw and not args.save:
+        raise InputError("--withdraw lasts only with --save. To leave articles out of these lists alone, use --deny.")
     if args.context:
         if not all("=" in pair for pair in args.context):
             raise InputError("Write each --context as NAME=VALUE, as in device=mobile.")
@@ -73,8 +77,12 @@ def run(args: argparse.Namespace) -> None:
     model = Recommender.load(args.saved, args.model_dir)
     if args.articles:
         model.add_articles(args.articles)
-    if args.observe:
-        model.observe(args.observe)
+    if args.withdraw:
+        model.withdraw(args.withdraw)
+        if unknown := [raw for raw in args.withdraw if raw not in model]:
+            print(f"Withdrawn, though unknown so far: {', '.join(unknown)}", file=sys.stderr)
+    if args.observe and (dropped := model.observe(args.observe)):
+        print("Left out:", ", ".join(f"{reason} {count:,}" for reason, count in dropped.items()), file=sys.stderr)
     if args.at is None and (args.session is not None or args.sessions):
         print(f"The latest click that the model knows was at {model.latest:%Y-%m-%dT%H:%MZ}.", file=sys.stderr)
     choices = {name: getattr(args, name) for name in ("at", "k", "allow", "deny", "diversity", "long_tail")}

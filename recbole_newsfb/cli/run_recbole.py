@@ -3,7 +3,7 @@
 examples:
   run_recbole --model=CARFeedback --dataset=demo
   run_recbole --model=GRU4Rec --dataset=globo --protocol=paper --fold=2 --softmax=sampled
-  run_recbole --model=CARTrend --dataset=globo --track=live --export_dir=saved/globo --export_at=end
+  run_recbole --model=CARTrend --dataset=globo --track=live --export_dir=saved/globo
 
 common settings:
   --protocol=news|paper|impression   how the data is split, and what is ranked; also given, and recbole
@@ -17,7 +17,7 @@ common settings:
   --cases_file=FILE                  write each test case and its list, as .parquet or .csv
   --resume=CHECKPOINT                go on from a .pth file, with its model, dataset and settings
   --export_dir=DIR                   save the model for `newsfb recommend`
-  --export_at=cut|end                whether that knows the clicks up to the test period, or to its end
+  --export_at=end|cut                whether that knows the whole log, or its clicks up to the test period
 
 `newsfb models` lists the models, `newsfb settings` shows all settings of one, and `newsfb convert` makes datasets.
 """

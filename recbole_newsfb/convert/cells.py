@@ -2,7 +2,9 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from itertools import chain
 
 import msgspec
 import numpy as np
@@ -18,49 +20,45 @@ _UNKNOWN = pa.array(["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none",
 # NA and 0 may be real ids, so identity.py judges them by their rows.
 _NO_ID = r"n/a|<na>|nan|nat|null|nil|none|not.?set|undefined|unknown|missing|anonymous|guest|object object"
 _PLACEHOLDER = rf"(?i)^[[:punct:] ]*({_NO_ID})?[[:punct:] ]*$|^(\\N|-1(\.0)?|0{{8}}(-?0{{4}}){{3}}-?0{{12}})$"
+_EMPTY = pa.scalar("")
 _YES, _NO = ["1", "true", "t", "yes", "y"], ["0", "false", "f", "no", "n"]
 
 
 class BadCell(InputError):
-    """One value is wrong. Whoever knows the file adds its name, and the line of `row`."""
+    """Some values are wrong. Whoever knows the file adds its name, and the line of `row`, which is the first."""
 
-    def __init__(self, values: pa.Array, row: int, problem: str) -> None:
-        value = values[row].cast(pa.string()).as_py()
-        super().__init__(problem if value is None else f"{value[:60]!r} {problem}")
-        self.row = row
+    def __init__(self, values: pa.Array, rows: Iterable[int], problem: str) -> None:
+        self.others: Iterator[int] = iter(rows)  # looked for only if someone asks
+        self.row = int(next(self.others))
+        value = values[self.row].as_py()
+        super().__init__(problem if value is None else f"{str(value)[:60]!r} {problem}")
 
 
 def refuse(values: pa.Array, bad: pa.Array | np.ndarray, problem: str) -> None:
-    """Raise for the first value that `bad` marks."""
-    row = pc.index(pa.array(bad), True).as_py()
-    if row >= 0:
-        raise BadCell(values, row, problem)
-
-
-def _first_failure(count: int, attempt: Callable[[int, int], object]) -> int:
-    """The first of `count` rows on which `attempt(start, stop)` raises ValueError, by bisection."""
-    low, high = 0, count
-    while high - low > 1:
-        middle = (low + high) // 2
-        try:
-            attempt(low, middle)
-            low = middle
-        except ValueError:
-            high = middle
-    return low
+    """Raise for the values that `bad` marks."""
+    marks = bad if isinstance(bad, pa.Array) else pa.array(bad)
+    if marks.true_count:
+        raise BadCell(values, pc.indices_nonzero(marks).to_numpy(), problem)
 
 
 def cast(values: pa.Array, kind: pa.DataType, problem: str) -> pa.Array:
-    """Arrow's cast, which does not say which row it failed on."""
+    """Arrow's cast, which does not say which rows it failed on."""
+
+    def failures(start: int, stop: int) -> Iterator[int]:
+        try:
+            values[start:stop].cast(kind)
+        except pa.ArrowInvalid:
+            middle = (start + stop) // 2
+            yield from [start] if middle == start else chain(failures(start, middle), failures(middle, stop))
+
     try:
         return values.cast(kind)
     except pa.ArrowInvalid:
-        row = _first_failure(len(values), lambda start, stop: values[start:stop].cast(kind))
-        raise BadCell(values, row, problem) from None
+        raise BadCell(values, failures(0, len(values)), problem) from None
 
 
 def blank(values: pa.Array, where: pa.Array) -> pa.Array:
-    return pc.if_else(where, pa.scalar(None, values.type), values) if pc.any(where).as_py() else values
+    return pc.if_else(where, pa.scalar(None, values.type), values) if where.true_count else values
 
 
 def known_text(values: pa.Array) -> pa.Array:
@@ -84,11 +82,12 @@ def parse_ids(values: pa.Array, typed: bool = False, placeholders: bool = False)
     ids = written = coded.dictionary.cast(pa.string())
     if typed and not (trimmed := pc.utf8_trim_whitespace(ids)).equals(ids):
         ids = pc.if_else(pc.or_(pc.is_in(trimmed, ids), pc.equal(trimmed, "")), trimmed, ids)
-    ids = blank(ids, pc.match_substring_regex(ids, _PLACEHOLDER) if placeholders else pc.equal(ids, ""))
-    if pc.all(pc.match_substring_regex(ids, r"^\d+\.0$")).as_py():
-        ids = pc.utf8_slice_codeunits(ids, 0, -2)
-    rounded = pc.match_substring_regex(ids, r"^\d\.\d+E\+\d\d$").take(coded.indices)
-    refuse(values, rounded, "is an id that a spreadsheet has rounded. Export the column as text.")
+    ids = blank(ids, pc.match_substring_regex(ids, _PLACEHOLDER) if placeholders else pc.equal(ids, _EMPTY))
+    if b"." in bytes(ids.buffers()[2] or b""):  # most ids have none, and a pattern takes long to compile
+        if pc.all(pc.match_substring_regex(ids, r"^\d+\.0$")).as_py():
+            ids = pc.utf8_slice_codeunits(ids, 0, -2)
+        rounded = pc.match_substring_regex(ids, r"^\d\.\d+E\+\d\d$").take(coded.indices)
+        refuse(values, rounded, "is an id that a spreadsheet has rounded. Export the column as text.")
     if ids.equals(written):
         return pa.DictionaryArray.from_arrays(coded.indices, ids)
     return ids.dictionary_encode().take(coded.indices)
@@ -138,10 +137,16 @@ def parse_labels(values: pa.Array) -> pa.Array:
         for spelling, count in zip(spellings, counts, strict=True):
             uses[spelling] += count
         rising = sorted(uses, key=lambda spelling: (uses[spelling], -len(spelling), spelling))
-        commonest = {spelling.casefold().rstrip("."): spelling for spelling in rising}
-        return [commonest[spelling.casefold().rstrip(".")] for spelling in spellings]
+        commonest = {label_key(spelling): spelling for spelling in rising}
+        return [commonest[label_key(spelling)] for spelling in spellings]
 
     return _each_distinct(parse_ids(values), unify)
+
+
+@lru_cache(maxsize=4096)
+def label_key(label: str) -> str:
+    """What the spellings of one label share."""
+    return unicodedata.normalize("NFKC", label).strip().casefold().rstrip(".")
 
 
 def parse_lists(values: pa.Array, known_ids: pa.Array) -> pa.ListArray:
@@ -152,7 +157,7 @@ def parse_lists(values: pa.Array, known_ids: pa.Array) -> pa.ListArray:
     try:
         ids = parse_ids(values.flatten())
     except BadCell as error:
-        error.row = int(rows[error.row])
+        error.row, error.others = int(rows[error.row]), map(rows.item, error.others)
         raise
     kept = ids.is_valid().to_numpy(zero_copy_only=False)
     return as_lists(ids.filter(kept), np.bincount(rows[kept], minlength=len(values)))
@@ -164,12 +169,14 @@ def is_list(kind: pa.DataType) -> bool:
 
 def _split(text: pa.Array, known_ids: pa.Array) -> pa.Array:
     if pc.any(pc.match_substring_regex(text, r'^\[\s*"')).as_py():
-        lists = []
+        lists, bad = [], []
         for row, cell in enumerate(text.to_pylist()):
             try:
                 lists.append([str(x) for x in msgspec.json.decode(cell or "[]", type=list[str | int])])
             except ValueError:
-                raise BadCell(text, row, "is not a JSON list of ids, as other rows are.") from None
+                bad.append(row)
+        if bad:
+            raise BadCell(text, bad, "is not a JSON list of ids, as other rows are.")
         return pa.array(lists, pa.list_(pa.string()))
     text = pc.replace_substring_regex(text, r"^\[(.*)\]$|^\{(.*)\}$", r"\1\2")
     free = [mark for mark in "|;, " if not pc.any(pc.match_substring(known_ids, mark)).as_py()]
@@ -180,6 +187,9 @@ def _split(text: pa.Array, known_ids: pa.Array) -> pa.Array:
 
 
 def _each_distinct(coded: pa.DictionaryArray, change: Callable[[list[str], np.ndarray], list[str]]) -> pa.Array:
-    counts = np.bincount(coded.indices.drop_null().to_numpy(), minlength=len(coded.dictionary))
-    changed = change(coded.dictionary.to_pylist(), counts)
+    known = coded.indices.drop_null() if coded.null_count else coded.indices
+    texts = coded.dictionary.to_pylist()
+    changed = change(texts, np.bincount(known.to_numpy(), minlength=len(texts)))
+    if changed == texts and all(texts):
+        return coded.cast(CODED) if coded.type != CODED else coded
     return pa.array([text or None for text in changed], pa.string()).dictionary_encode().take(coded.indices)

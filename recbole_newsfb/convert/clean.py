@@ -1,6 +1,7 @@
 """From all logged clicks to the sessions that a model may learn from. Whatever goes is counted."""
 
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -8,13 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_newsfb.convert.events import Events, as_lists
+from recbole_newsfb.convert.keys import key_of
 from recbole_newsfb.convert.log import UNKNOWN, Log
 from recbole_newsfb.convert.options import Options
+from recbole_newsfb.convert.repeats import derived_dwell, find_repeats
 from recbole_newsfb.convert.sessions import Sessions, changes, in_order, select, session_starts
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.limits import MAX_SESSION
 
 NEVER = np.iinfo(np.int64).max
+NAMED_PAGES = 5  # the most clicked ones that the table of articles lacks
 
 
 def clean(events: Events, log: Log, options: Options, repeats: bool) -> Sessions:
@@ -23,7 +27,8 @@ def clean(events: Events, log: Log, options: Options, repeats: bool) -> Sessions
     rule = options.sessions or log.sessions
     if rule == "provider" and key != "session_id":
         raise InputError("This log has no session ids. Use --sessions idle or --sessions span.")
-    events.clicks = clicks = in_order(events.clicks, key)
+    article_keys = key_of(events.names["article_id"].to_numpy(zero_copy_only=False)) if log.own else None
+    events.clicks = clicks = in_order(events.clicks, key, article_keys)
     keys, times = clicks[key].to_numpy(), clicks["time"].to_numpy()
     if log.row_per_shown:
         sessions = _sessions_with_lists(events, key, rule, options.pause)
@@ -38,16 +43,19 @@ def clean(events: Events, log: Log, options: Options, repeats: bool) -> Sessions
         _count_ties(clicks, starts, log)
     derived = "dwell" not in clicks and log.derive_dwell
     if derived:  # before any click goes, so that no gap spans two articles
-        _derive_dwell(clicks, starts, log.false_gap)
+        clicks["dwell"] = derived_dwell(times, starts, log.false_gap)
         log.derived.add("dwell")
     if log.false_gap:
         clicks["misdated"] = ~changes(keys) & (np.diff(times, prepend=0) == log.false_gap)
     del clicks, keys, times
 
-    if options.drop_unlisted:
+    if options.drop_unlisted or log.table_decides:
         _drop_unlisted(events, log)
-    if not repeats:
-        _drop_repeats(events, log)
+    if log.table_decides and "published" in events.articles.column_names:
+        published = events.articles["published"].fill_null(NEVER).to_numpy()  # a draft has no time yet
+        _drop_everywhere(events, log, "before_publication", lambda articles, times: times < published[articles])
+    if not repeats or (log.own and "split" not in events.clicks):
+        _drop_repeats(events, log, allowed=repeats)
     sessions_of = events.clicks["session"].to_numpy()
     endless = np.bincount(sessions_of)[sessions_of] > MAX_SESSION
     events.clicks = _drop(events.clicks, endless, "over_long_session", log.dropped)
@@ -59,6 +67,9 @@ def clean(events: Events, log: Log, options: Options, repeats: bool) -> Sessions
         events.clicks["dwell"] = events.clicks["dwell"].mask(last)
     alone = select(events.clicks, first & last)
     events.clicks = _drop(events.clicks, first & last, "one_click_session", log.dropped)
+    if "misdated" in alone:
+        alone = select(alone, ~alone["misdated"].to_numpy())
+    events.singles = alone
     if "reader_id" in alone:
         _gather_history(events, alone, log.dropped_other)
     return sessions
@@ -94,28 +105,32 @@ def _count_ties(clicks: pd.DataFrame, starts: np.ndarray, log: Log) -> None:
     log.repaired["equal_times_in_arbitrary_order"] += tied
 
 
-def _derive_dwell(clicks: pd.DataFrame, starts: np.ndarray, false_gap: int | None) -> None:
-    gaps = np.diff(clicks["time"].to_numpy(), append=0)
-    # Equal times say only that the clock is coarse.
-    unknown = np.roll(starts, -1) | (gaps == 0) | (gaps == (false_gap or 0))
-    clicks["dwell"] = np.where(unknown, np.nan, gaps / 1000)
-
-
 def _drop_unlisted(events: Events, log: Log) -> None:
     if not (log.lists_articles and events.listed.any()):
         raise InputError(
             "--drop-unlisted needs a table of articles, and none was read. Give the folder that also holds "
             "it, or --articles for your own log."
         )
-    for part, reason in (("clicks", ""), ("history", "history_"), ("feedback", "feedback_")):
+    if log.own:
+        clicks = np.bincount(events.clicks["article_id"], minlength=len(events.listed)) * ~events.listed
+        busiest = np.argsort(-clicks, kind="stable")[: min(NAMED_PAGES, np.count_nonzero(clicks))]
+        log.notes["unlisted_pages"] = events.names["article_id"].take(busiest).to_pylist()
+    _drop_everywhere(events, log, "unlisted_article", lambda articles, _: ~events.listed[articles])
+
+
+def _drop_everywhere(
+    events: Events, log: Log, reason: str, unwanted: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> None:
+    """From the clicks, history, feedback and shown lists. `unwanted` takes articles and times."""
+    for part, prefix in (("clicks", ""), ("history", "history_"), ("feedback", "feedback_")):
         rows = getattr(events, part)
-        unlisted = ~events.listed[rows["article_id"]]
+        marked = unwanted(rows["article_id"].to_numpy(), rows["time"].to_numpy())
         dropped = log.dropped if part == "clicks" else log.dropped_other
-        setattr(events, part, _drop(rows, unlisted, f"{reason}unlisted_article", dropped))
+        setattr(events, part, _drop(rows, marked, prefix + reason, dropped))
     shown, lengths = events.shown()
-    kept = events.listed[shown]
+    kept = ~unwanted(shown, np.repeat(events.impressions["time"].to_numpy(), lengths))
     if events.lists is not None and not kept.all():
-        log.dropped_other["shown_unlisted_article"] += int((~kept).sum())
+        log.dropped_other[f"shown_{reason}"] += int((~kept).sum())
         left = np.diff(np.append(0, np.cumsum(kept, dtype=np.int32))[np.append(0, np.cumsum(lengths))])
         labelled = events.lists["clicked"].is_valid().to_numpy()
         labels = pc.list_flatten(events.lists["clicked"]).filter(kept[np.repeat(labelled, lengths)])
@@ -123,20 +138,18 @@ def _drop_unlisted(events: Events, log: Log) -> None:
         events.lists = pa.table({"shown": as_lists(shown[kept], left), "clicked": clicked})
 
 
-def _drop_repeats(events: Events, log: Log) -> None:
+def _drop_repeats(events: Events, log: Log, allowed: bool) -> None:
     """A reload joins the click before it, which gains its reading time. A later return goes."""
     clicks = events.clicks
-    fresh = changes(clicks["session"]) | changes(clicks["article_id"])
-    if "dwell" in clicks and not fresh.all():
-        runs, moments = np.cumsum(fresh), fresh | changes(clicks["time"])
-        once = clicks["dwell"].groupby(np.cumsum(moments)).transform("max").where(moments)  # a row sent twice
-        clicks["dwell"] = once.groupby(runs).transform("sum", min_count=1)
-    events.clicks = clicks = _drop(clicks, ~fresh, "reload", log.dropped)
+    dwell = clicks["dwell"].to_numpy() if "dwell" in clicks else np.zeros(len(clicks), np.float32)
+    sessions, articles, times = (clicks[name].to_numpy() for name in ("session", "article_id", "time"))
+    found = find_repeats(sessions, articles, times, dwell, allowed)
+    if "dwell" in clicks:
+        clicks["dwell"] = found.dwell
+    reload = found.twice | found.reload
+    events.clicks = _drop(clicks, reload, "repeated_row" if allowed else "reload", log.dropped)
     if not log.keep_rereads:
-        pairs = _pairs(clicks, "session").to_numpy()
-        order, again = np.argsort(pairs, kind="stable"), np.empty(len(pairs), bool)  # nearly sorted, and so quick
-        again[order] = ~changes(pairs[order])
-        events.clicks = _drop(clicks, again, "reread", log.dropped)
+        events.clicks = _drop(events.clicks, found.reread[~reload], "reread", log.dropped)
 
 
 def _settle_publish_times(events: Events, log: Log) -> None:
@@ -172,8 +185,6 @@ def _first_seen(events: Events) -> np.ndarray:
 def _gather_history(events: Events, alone: pd.DataFrame, dropped: Counter[str]) -> None:
     """A reader's history is what the source calls so, and the sessions of one click."""
     usable = alone["reader_id"].to_numpy() != UNKNOWN
-    if "misdated" in alone:
-        usable &= ~alone["misdated"].to_numpy()
     history = events.history
     if "restated" in history and history["restated"].any():
         restated = history["restated"].to_numpy()

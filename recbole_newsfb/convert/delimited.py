@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -108,6 +109,23 @@ class Body:
         columns = {name: pa.chunked_array(parts, _TEXT).combine_chunks() for name, parts in chunks.items()}
         return columns, np.array(lines)
 
+    def drop_bad_lines(self) -> list[int]:
+        """Empties the lines that are no whole row on their own, and returns their numbers."""
+
+        def width(line: bytes) -> int:
+            try:
+                rows = csv.reader([line.decode()], delimiter=self.mark, skipinitialspace=self.padded, strict=True)
+                return len(next(rows, []))
+            except csv.Error:
+                return -1
+
+        widths = dict(enumerate(map(width, self.data[self.offset :].splitlines()), self.line))
+        named = max(place for place, name in enumerate(self.header) if name.strip()) + 1
+        counts = Counter(widths.values())
+        usual = max(range(named, len(self.header) + 1), key=counts.__getitem__)
+        self.data, bad = without_lines(self.data, lambda number, _: widths.get(number, 0) not in (0, usual))
+        return bad
+
     def _empty_lines(self) -> int:
         rows = self.data[self.offset :].splitlines()
         return sum(not row.strip(f" \t{self.mark}".encode()) for row in rows)
@@ -118,3 +136,12 @@ class Body:
         further = [line for line in re.split(r"[\r\n]", self.mark.join(row))[1:] if line.strip()]
         whole = sum(len(re.findall(separator, line)) == len(row) - 1 for line in further)
         return whole > 0 and 2 * whole >= len(further)
+
+
+def without_lines(data: bytes, is_bad: Callable[[int, bytes], bool]) -> tuple[bytes, list[int]]:
+    """The text with its bad lines empty, so that the others keep their numbers; and the numbers of the bad ones."""
+    lines = data.splitlines(keepends=True)
+    bad = [number for number, line in enumerate(lines, 1) if is_bad(number, line)]
+    for number in bad:
+        lines[number - 1] = b"\r\n"
+    return b"".join(lines), bad

@@ -1,7 +1,7 @@
 """The one event table: a log with every id replaced by its rank, so that no result depends on row order."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ class Events:
     lists: pa.Table | None  # shown and clicked, row for row with impressions
     articles: pa.Table  # row i is article i
     listed: np.ndarray  # [articles] bool: the source's articles table has it
+    singles: pd.DataFrame = field(default_factory=pd.DataFrame)  # the sessions of one click, once cleaned
 
     def shown(self) -> tuple[np.ndarray, np.ndarray]:
         """All shown articles end to end, and the length of each list."""

@@ -1,5 +1,7 @@
 """Whose click it is: rules that keep strangers out of one another's sessions, in a user's own log."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,6 +29,30 @@ def identify(log: Log, pause: int) -> None:
             _sessions_from_readers(log, pause)
     key = "session_id" if log.has("session_id") else "reader_id"
     log.drop(log.codes(key) == UNKNOWN, "no_session_or_reader")
+
+
+def forget(log: Log, column: str, placeholders: list[str]) -> None:
+    """Ids that an earlier conversion found to be placeholders."""
+    if placeholders and log.has(column):
+        ids = log.coded(column)
+        found = pc.is_in(ids.dictionary, pa.array(placeholders)).take(ids.indices).fill_null(False)
+        log.put(column, pa.DictionaryArray.from_arrays(blank(ids.indices, found), ids.dictionary))
+
+
+def logged_ids(names: np.ndarray, readers: np.ndarray) -> np.ndarray:
+    """The session ids from which sessions were probably named; empty where a reader's clicks had none.
+
+    >>> logged_ids(np.array(["s#2", "x/1", "x@1700", "x#3"]), np.array(["", "x", "x", "x"])).tolist()
+    ['s', '1', '', '']
+    """
+
+    def logged(name: str, reader: str) -> str:
+        name = re.sub(r"#+\d+$", "", name)
+        if reader and name.startswith(reader) and (mark := re.match(r"/+|@+\d+$|$", name[len(reader) :])):
+            return name[len(reader) + mark.end() :]
+        return name
+
+    return np.array(list(map(logged, names, readers)), object)
 
 
 def separate(log: Log, owners: np.ndarray, owner_names: pa.Array) -> int:

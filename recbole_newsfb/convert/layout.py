@@ -13,6 +13,7 @@ CONTENT = "content.npy"
 IMPRESSIONS = "impressions.parquet"
 HISTORY = "history.parquet"
 FEEDBACK = "feedback.parquet"
+SINGLES = "singles.parquet"
 
 CONTEXT = (
     "device",

@@ -45,6 +45,8 @@ class Log:
     derive_dwell: bool = True  # from the gap to the next click, if none is logged
     false_gap: int | None = None  # a gap, in ms, that the provider made up
     false_early_clicks: bool = False  # a click before publication is wrong, rather than the publish time
+    own: bool = False  # a user's own log, which serving goes on from
+    table_decides: bool = False  # only the listed articles count, each from its publish time
     lists_articles: bool = True  # False if `articles` was only gathered from the clicks
     # Signals that were not logged. `published` here asks for the time at which each article is first seen.
     derived: set[str] = field(default_factory=set)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from recbole_newsfb.convert.layout import SPLITS
 from recbole_newsfb.errors import InputError
@@ -39,6 +40,7 @@ class Options:
     time_format: str | None = None  # as strptime
     dwell_in_ms: bool = False
     trust_times: bool = False  # keep the rows that seem to come from a wrong clock
+    trust_clicks: bool = False  # the table of articles only describes, and whatever is clicked is an article
     train: list[Path] | None = None  # a split as given, in place of one log
     valid: list[Path] | None = None
     test: list[Path] | None = None
@@ -48,6 +50,8 @@ class Options:
             raise InputError(f"--sessions cannot be {self.sessions!r}. Choose from: {', '.join(SESSION_RULES)}.")
         if not (isinstance(self.minutes, int | float) and 0 < self.minutes < 1e6):
             raise InputError(f"--minutes cannot be {self.minutes!r}. Give a number above 0 and below a million.")
+        if self.trust_clicks and self.drop_unlisted:
+            raise InputError("Give only one of --trust-clicks and --drop-unlisted.")
         if sum(map(bool, (self.encoder, self.word_vectors, self.vectors))) > 1:
             raise InputError("Give only one of --encoder, --word-vectors and --vectors.")
 
@@ -59,6 +63,34 @@ class Options:
     @property
     def parts(self) -> dict[str, list[Path]]:
         return {part: paths for part in SPLITS if (paths := getattr(self, part))}
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What a dataset's conversion settled, and serving goes on with. Exports store these."""
+
+    columns: dict[str, str]
+    time_format: str | None
+    dwell_in_ms: bool
+    sessions: str
+    pause: int
+    placeholders: dict[str, list[str]]  # by column
+    article_table: bool  # whether a table decides what is an article
+
+    @classmethod
+    def of(cls, manifest: dict[str, Any]) -> "Rules":
+        """Version 0.1.0 did not record whether there was a table, but only a table has metadata."""
+        given, signals = manifest.get("options", {}), manifest.get("signals", {})
+        described = "logged" in map(signals.get, ("published", "category", "title"))
+        return cls(
+            columns=given.get("columns", {}),
+            time_format=given.get("time_format"),
+            dwell_in_ms=given.get("dwell_in_ms", False),
+            sessions=given.get("sessions") or "provider",
+            pause=Options(minutes=given.get("minutes", Options.minutes)).pause,
+            placeholders=manifest.get("placeholders", {}),
+            article_table=manifest.get("article_table", described or bool(given.get("articles"))),
+        )
 
 
 def check_name(name: str) -> None:

@@ -90,6 +90,8 @@ def write_dataset(log: Log, source: str, folder: Path, name: str, options: Optio
         "impressions": len(events.impressions),
         "history": len(events.history),
         "feedback": len(events.feedback),
+        "singles": len(events.singles),
+        "article_table": bool(events.listed.any()) and log.lists_articles and not options.trust_clicks,
         "dropped": dict(sorted((+log.dropped).items())),
         "dropped_other": dict(sorted((+log.dropped_other).items())),
         "repaired": dict(sorted((+log.repaired).items())),
@@ -120,6 +122,7 @@ def _check_left(events: Events, log: Log) -> None:
         gone = ", ".join(f"{reason} {count:,}" for reason, count in (+log.dropped).items())
         raise InputError(
             f"No session has two clicks (dropped: {gone}). Check the session ids and times, or --sessions."
+            + " If the table of articles is incomplete, add --trust-clicks." * log.table_decides
         )
 
 
@@ -142,7 +145,7 @@ def _check_target(folder: Path, inputs: list[Path | None]) -> None:
         if path.resolve().is_relative_to(folder.resolve()):
             raise InputError(f"{folder} would be replaced, and holds {path}. Choose another --out or --name.")
     if folder.is_dir():
-        ours = {layout.MANIFEST, layout.CONTENT, layout.IMPRESSIONS, layout.HISTORY, layout.FEEDBACK}
+        ours = {layout.MANIFEST, layout.CONTENT, layout.IMPRESSIONS, layout.HISTORY, layout.FEEDBACK, layout.SINGLES}
         ours |= {f"{folder.name}.{suffix}" for suffix in ("inter", "item", "yaml")}
         held = {file.name for file in folder.iterdir() if not file.name.startswith(".")}
         if foreign := (held - ours if layout.MANIFEST in held else held):

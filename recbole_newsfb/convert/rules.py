@@ -7,6 +7,7 @@ from recbole_newsfb.convert import shown
 from recbole_newsfb.convert.clocks import strays
 from recbole_newsfb.convert.identity import identify
 from recbole_newsfb.convert.log import Log
+from recbole_newsfb.convert.matching import Matcher
 from recbole_newsfb.convert.options import Options
 from recbole_newsfb.convert.splits import keep_apart
 from recbole_newsfb.errors import InputError
@@ -14,7 +15,11 @@ from recbole_newsfb.errors import InputError
 
 def log_of(rows: pa.Table, articles: pa.Table | None, options: Options) -> Log:
     """From the rows of `tables.coded_clicks`, with a column `split` if they came in parts."""
-    log = Log(rows, articles)
+    log = Log(rows, articles, own=True)
+    if articles is not None and not options.trust_clicks:
+        log.clicks = Matcher(set(articles["article_id"].to_pylist())).rows(rows)
+        log.table_decides = not log.has("split")  # the cases of a split stay as they were given
+    del rows
     timed = log.has("time")
     if not timed and options.sessions in ("span", "idle"):
         raise InputError(f"--sessions {options.sessions} needs times, and these files have none. Leave it out.")
@@ -27,11 +32,7 @@ def log_of(rows: pa.Table, articles: pa.Table | None, options: Options) -> Log:
     log.sessions = "provider" if log.has("session_id") or not timed else "idle"
     if log.has("split"):
         keep_apart(log)
-    shown.take_feedback(log)
-    if log.has("clicked"):
-        shown.lists_from_rows(log)
-    elif log.has("shown"):
-        shown.lists_beside_clicks(log)
+    shown.take_lists(log)
     return log
 
 

@@ -7,13 +7,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recbole_newsfb.convert.keys import tie_order
 from recbole_newsfb.convert.log import UNKNOWN
 
 
-def in_order(events: pd.DataFrame, key: str) -> pd.DataFrame:
+def in_order(events: pd.DataFrame, key: str, article_keys: np.ndarray | None = None) -> pd.DataFrame:
     """Sort by `key` and time. Equal times follow the source's `order`, and then a hash.
 
     The order of rows must not matter, and the order of ids would be a pattern for models to learn.
+    With `article_keys`, the hash is one that serving can compute too.
     """
     times = events["time"].to_numpy()
     place = _pack(events[key].to_numpy(), times)
@@ -23,6 +25,8 @@ def in_order(events: pd.DataFrame, key: str) -> pd.DataFrame:
     if len(tied):
         rows = events.take(order[tied])
         scramble = pd.util.hash_pandas_object(rows[["article_id", "time"]], index=False).to_numpy()
+        if article_keys is not None:
+            scramble = tie_order(article_keys[rows["article_id"]], rows["time"].to_numpy())
         keys = [place[order[tied]], rows.get("order", scramble), scramble, *(rows[name] for name in rows)]
         order[tied] = order[tied][np.lexsort(keys[::-1])]
     return select(events, order)

@@ -2,10 +2,11 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -16,10 +17,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_newsfb.convert.cells import BadCell, blank
-from recbole_newsfb.convert.delimited import Body
+from recbole_newsfb.convert.delimited import Body, without_lines
 from recbole_newsfb.convert.lines import BOM, open_parquet
 from recbole_newsfb.errors import InputError, suggest
 
+MISSING = "is missing. Fill it in or delete the row."
 _TEXT = pa.large_string()
 _HEADER_WITHIN = 30  # lines
 # RecBole's names for ours. Each is taken only if a table has none of the columns listed, the first of which it becomes.
@@ -34,6 +36,29 @@ class Sheet:
     ignored: list[str]  # the columns that are not ours
     lines: np.ndarray | None = None  # where each row starts, in a text file
     delimited: bool = False
+    lenient: bool = False  # a bad row is noted, where otherwise it is an error
+    bad_rows: set[int] = field(default_factory=set)
+    bad_lines: list[int] = field(default_factory=list)  # those that gave no row at all
+    fault: str = ""  # what is wrong with the first bad row
+
+    def parsed(self, name: str, parse: Callable[[pa.Array], pa.Array]) -> pa.Array:
+        """A column. The cells of bad rows are null, or empty lists."""
+        values = self.columns[name]
+        with self.locating(name):
+            while True:
+                try:
+                    return parse(values)
+                except BadCell as error:
+                    bad = np.zeros(len(values), bool)
+                    bad[self._note(name, error)] = True
+                    values = values.take(pa.array(np.arange(len(values)), mask=bad))
+
+    def require(self, name: str, column: pa.Array) -> None:
+        """A row without a value in this parsed column is bad."""
+        if column.null_count:
+            with self.locating(name):
+                missing = pc.indices_nonzero(column.is_null()).to_numpy()
+                self._note(name, BadCell(self.columns.get(name, column), missing, MISSING))
 
     @contextmanager
     def locating(self, name: str) -> Iterator[None]:
@@ -41,11 +66,22 @@ class Sheet:
         try:
             yield
         except BadCell as error:
-            place = f"row {error.row + 1}" if self.lines is None else f"line {self.lines[error.row]}"
-            raise InputError(f"{self.label}, {place}: {name} {error}") from None
+            raise InputError(self._located(name, error)) from None
         except (pa.ArrowNotImplementedError, pa.ArrowTypeError, pa.ArrowInvalid):
             kind = self.columns[name].type
             raise InputError(f"{self.label}: {name} holds {kind}. Store it as text or numbers.") from None
+
+    def _note(self, name: str, error: BadCell) -> list[int]:
+        if not self.lenient:
+            raise error
+        rows = [error.row, *map(int, error.others)]
+        self.bad_rows.update(rows)
+        self.fault = self.fault or self._located(name, error)
+        return rows
+
+    def _located(self, name: str, error: BadCell) -> str:
+        place = f"row {error.row + 1}" if self.lines is None else f"line {self.lines[error.row]}"
+        return f"{self.label}, {place}: {name} {error}"
 
 
 @dataclass
@@ -55,6 +91,7 @@ class Wanted:
     required: tuple[str, ...]
     optional: tuple[str, ...]
     renames: dict[str, str] = field(default_factory=dict)  # the file's name -> ours
+    lenient: bool = False  # as for Sheet
 
     def find(self, header: list[str]) -> list[tuple[str, int]]:
         ours = (*self.required, *self.optional)
@@ -81,6 +118,7 @@ class Wanted:
         return places, others
 
 
+@lru_cache(maxsize=1024)
 def plain(name: str) -> str:
     """Without case, punctuation or the type that RecBole's headers add."""
     return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.casefold())
@@ -93,7 +131,9 @@ def from_frame(frame: pd.DataFrame, wanted: Wanted, label: str) -> Sheet:
         frame = frame.reset_index(levels)
     header = [str(name) for name in frame.columns]
     places, ignored = wanted.locate(header, label)
-    return Sheet(label, {name: _column(frame.iloc[:, at]) for name, at in places.items()}, header, ignored)
+    series = [values for _, values in frame.items()]
+    columns = {name: _column(series[at]) for name, at in places.items()}
+    return Sheet(label, columns, header, ignored, lenient=wanted.lenient)
 
 
 def from_bytes(data: bytes, wanted: Wanted, label: str) -> Sheet:
@@ -102,7 +142,8 @@ def from_bytes(data: bytes, wanted: Wanted, label: str) -> Sheet:
             names = file.schema_arrow.names
             places, ignored = wanted.locate(names, label)
             table = file.read([names[place] for place in places.values()])
-            return Sheet(label, {name: _flat(table[names[at]]) for name, at in places.items()}, names, ignored)
+            columns = {name: _flat(table[names[at]]) for name, at in places.items()}
+            return Sheet(label, columns, names, ignored, lenient=wanted.lenient)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{label} is a workbook. Save it as CSV in UTF-8.")
     data = data.removeprefix(BOM)
@@ -112,6 +153,11 @@ def from_bytes(data: bytes, wanted: Wanted, label: str) -> Sheet:
         data.isascii() or data.decode()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
+        if wanted.lenient and line > 1:
+            data, bad_lines = without_lines(data, lambda _, text: text.decode(errors="ignore").encode() != text)
+            sheet = from_bytes(data, wanted, label)
+            sheet.bad_lines += bad_lines
+            return sheet
         raise InputError(f"{label}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
     if re.match(rb"\s*(#|//).*\s+\{\s*\"", data):
         raise InputError(f"{label} starts with a comment, which JSON Lines does not allow. Delete that line.")
@@ -138,9 +184,13 @@ def _column(values: Iterable[Any]) -> pa.Array:
             return None
         return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
-    if not isinstance(next(iter(values), None), datetime) or getattr(values, "dtype", object) != "O":
-        with suppress(pa.ArrowException, OverflowError):  # Arrow would take a naive datetime for UTC
-            return _flat(pa.array(values, from_pandas=True))
+    first = None
+    if getattr(values, "dtype", np.dtype(object)) == "O":
+        values = values.to_numpy() if isinstance(values, pd.Series) else values
+        first = next(iter(values), None)
+    if not isinstance(first, datetime):  # Arrow would take a naive datetime for UTC
+        with suppress(pa.ArrowException, OverflowError):
+            return _flat(pa.array(values, _TEXT if isinstance(first, str) else None, from_pandas=True))
     return pa.array([spell(value) for value in values], _TEXT)
 
 
@@ -149,11 +199,15 @@ def _json_lines(data: bytes, wanted: Wanted, label: str) -> Sheet:
     decoder = msgspec.json.Decoder(dict[str, Any])
     cells: dict[str, dict[int, Any] | None] = {}
     lines: list[int] = []
+    bad_lines = []
     for number, line in enumerate(data.splitlines(), 1):
         if line.strip():
             try:
                 record = decoder.decode(line)
             except ValueError as error:
+                if wanted.lenient:
+                    bad_lines.append(number)
+                    continue
                 raise InputError(f"{label}, line {number}: {error}. Put one JSON object on each line.") from None
             for key, value in record.items():
                 if key not in cells:
@@ -164,7 +218,7 @@ def _json_lines(data: bytes, wanted: Wanted, label: str) -> Sheet:
     places, ignored = wanted.locate(list(cells), label)
     kept = list(cells.values())
     columns = {name: _column(list(map((kept[at] or {}).get, lines))) for name, at in places.items()}
-    return Sheet(label, columns, list(cells), ignored, np.array(lines))
+    return Sheet(label, columns, list(cells), ignored, np.array(lines), lenient=wanted.lenient, bad_lines=bad_lines)
 
 
 def _delimited(data: bytes, wanted: Wanted, label: str) -> Sheet:
@@ -182,7 +236,14 @@ def _delimited(data: bytes, wanted: Wanted, label: str) -> Sheet:
     padded = f"{mark} ".encode() in top[above]
     body = Body(data, sum(map(len, top[: above + 1])), above + 2, mark, header, places, padded, label)
     quick = body.quickly()
-    columns, lines = quick or body.carefully()
+    bad_lines: list[int] = []
+    try:
+        columns, lines = quick or body.carefully()
+    except InputError:
+        if not wanted.lenient:
+            raise
+        bad_lines = body.drop_bad_lines()
+        columns, lines = body.carefully()
     if padded or not quick:
         for name, column in columns.items():
             column = pc.utf8_trim_whitespace(column) if padded else column
@@ -192,4 +253,4 @@ def _delimited(data: bytes, wanted: Wanted, label: str) -> Sheet:
     if pc.any(again).as_py():
         rows = pc.invert(again)
         columns, lines = {name: column.filter(rows) for name, column in columns.items()}, lines[np.asarray(rows)]
-    return Sheet(label, columns, header, ignored, lines, delimited=True)
+    return Sheet(label, columns, header, ignored, lines, delimited=True, lenient=wanted.lenient, bad_lines=bad_lines)

@@ -9,14 +9,25 @@ from recbole_newsfb.convert.events import as_lists
 from recbole_newsfb.convert.layout import CONTEXT, SPLITS
 from recbole_newsfb.convert.log import UNKNOWN, Log
 
-_WHO = ("session_id", "reader_id")
+WHO = ("session_id", "reader_id")
+
+
+def take_lists(log: Log) -> None:
+    """Leaves only the clicks in `log.clicks`. What was shown, liked and disliked gets tables of its own."""
+    take_feedback(log)
+    if log.has("clicked"):
+        lists_from_rows(log)
+    elif log.has("shown") and len(pc.list_flatten(log.clicks["shown"])):
+        lists_beside_clicks(log)
+    elif log.has("shown"):  # the only rows with a list have been dropped
+        log.clicks = log.clicks.drop_columns("shown")
 
 
 def take_feedback(log: Log) -> None:
     """Moves `liked` and `disliked` to a table of their own. A no is not the opposite opinion, but none."""
     parts = []
     for name in filter(log.has, ("liked", "disliked")):
-        rows = log.clicks.filter(log.clicks[name]).select([*filter(log.has, _WHO), "article_id", "time"])
+        rows = log.clicks.filter(log.clicks[name]).select([*filter(log.has, WHO), "article_id", "time"])
         rows = rows.filter(~rows.to_pandas().duplicated().to_numpy())
         parts.append(rows.append_column("liked", pa.repeat(name == "liked", len(rows))))
         log.clicks = log.clicks.drop_columns(name)
@@ -97,7 +108,7 @@ def _leaders(groups: np.ndarray, *keys: np.ndarray) -> np.ndarray:
 
 
 def _impressions(rows: pa.Table, **more: pa.Array) -> pa.Table:
-    columns = {name: rows[name] for name in (*_WHO, "time", *CONTEXT) if name in rows.column_names}
+    columns = {name: rows[name] for name in (*WHO, "time", *CONTEXT) if name in rows.column_names}
     if "impression_id" in rows.column_names:
         columns["impression_id"] = rows["impression_id"].cast(pa.string())
     if "split" in rows.column_names:

@@ -5,6 +5,7 @@ Ids are strings, times are int64 epoch milliseconds, and an optional column with
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
@@ -15,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_newsfb.convert import cells
+from recbole_newsfb.convert.badlines import FEW
 from recbole_newsfb.convert.cells import CODED
 from recbole_newsfb.convert.inputs import Inputs
 from recbole_newsfb.convert.layout import CONTEXT
@@ -23,7 +25,6 @@ from recbole_newsfb.convert.sheets import Sheet, Wanted, from_bytes, from_frame
 from recbole_newsfb.convert.times import parse_times
 from recbole_newsfb.errors import InputError
 
-_MISSING = "is missing. Fill it in or delete the row."
 _WHO = ("session_id", "reader_id")
 _FLAGS = ("clicked", "liked", "disliked")
 CLICKS = ("article_id", "time"), (*_WHO, "dwell", "shown", *_FLAGS, "label", "impression_id", *CONTEXT)
@@ -35,48 +36,53 @@ Source: TypeAlias = str | Path | pd.DataFrame | Sheet
 def read_clicks(source: Source, options: Options | None = None) -> pa.Table:
     """article_id, time, session_id or reader_id or both, and whichever optional columns have values."""
     options = options or Options()
-    sheet = _sheet(source, Wanted(*CLICKS, options.columns), "clicks")
+    sheet = sheet_of(source, Wanted(*CLICKS, options.columns), "clicks")
     table = coded_clicks(sheet, options)
     who = [name for name in _WHO if name in table.column_names]
     key = next((name for name in who if table[name].null_count < len(table)), who[0])
-    with sheet.locating(key):
-        cells.refuse(table[key], table[key].is_null().combine_chunks(), _MISSING)
+    sheet.require(key, table[key].combine_chunks())
     return _decoded(table.drop_columns([name for name in who if name != key and table[name].null_count == len(table)]))
 
 
 def coded_clicks(sheet: Sheet, options: Options) -> pa.Table:
-    """A row for each of the sheet's, which is used up. Strings are dictionary-encoded, and placeholders are null."""
+    """A row for each good one of the sheet, which is used up. Strings are dictionary-encoded, and placeholders null."""
     if not set(_WHO) & set(sheet.columns):
         raise InputError(f"{sheet.label}: no column session_id or reader_id. Name yours with --column reader_id=YOURS.")
     _settle_kind(sheet)
     columns = _parse(sheet, options, required=("article_id", "time"), kept=(*_WHO, "clicked"))
     if "clicked" in columns and columns["clicked"].null_count:
         if not pc.all(columns["clicked"]).as_py():  # an empty cell is a no only where there is no other
-            with sheet.locating("clicked"):
-                cells.refuse(columns["clicked"], columns["clicked"].is_null(), _MISSING)
+            sheet.require("clicked", columns["clicked"])
         columns["clicked"] = columns["clicked"].fill_null(False)
     if "shown" in sheet.columns:
-        with sheet.locating("shown"):
-            shown = cells.parse_lists(sheet.columns["shown"], columns["article_id"].dictionary)
+        shown = sheet.parsed("shown", partial(cells.parse_lists, known_ids=columns["article_id"].dictionary))
         if len(shown.values):
             columns["shown"] = shown
     if "dwell" in columns:
         columns["dwell"] = pc.divide(columns["dwell"], 1000.0 if options.dwell_in_ms else 1.0)
         read = (columns["dwell"].filter(columns["clicked"]) if "clicked" in columns else columns["dwell"]).drop_null()
-        if len(read) and (usual := np.median(read.to_numpy())) > 3600:
+        if len(read) > (FEW if sheet.lenient else 0) and (usual := np.median(read.to_numpy())) > 3600:
             raise InputError(
                 f"{sheet.label}: dwell is in seconds, and its median is {usual:,.0f}. "
                 "If it holds milliseconds, give --dwell-in-ms."
             )
-    return pa.table(columns)
+    table = pa.table(columns)
+    if not (sheet.bad_rows or sheet.bad_lines):
+        return table
+    sheet.fault = sheet.fault or f"{sheet.label}, line {min(sheet.bad_lines)}: not a whole row of UTF-8 text."
+    if len(sheet.bad_rows) == len(table) and len(table) + len(sheet.bad_lines) > FEW:  # the fault is the table's
+        raise InputError(sheet.fault)
+    return table.filter(~np.isin(np.arange(len(table)), list(sheet.bad_rows)))
 
 
 def _settle_kind(sheet: Sheet) -> None:
     """A row is a click, or else an article shown. RecBole's `label` says which, but the name has other uses too."""
     columns = sheet.columns
     if "label" in columns and not {"clicked", "shown"} & set(columns):
-        with suppress(cells.BadCell, pa.ArrowException):
-            if pc.any(cells.parse_flags(columns["label"])).as_py() is not None:
+        trial = replace(sheet, bad_rows=set())
+        with suppress(InputError):
+            flags = trial.parsed("label", cells.parse_flags)
+            if len(flags) - flags.null_count > len(trial.bad_rows):
                 columns["clicked"] = columns.pop("label")
     if {"clicked", "shown"} <= set(columns):
         raise InputError(
@@ -90,7 +96,7 @@ def _settle_kind(sheet: Sheet) -> None:
 def read_articles(source: Source, options: Options | None = None) -> pa.Table:
     """article_id, and optionally published, category, subcategory, title and words. Rows keep their order."""
     options = options or Options()
-    sheet = _sheet(source, Wanted(*ARTICLES, options.columns), "articles")
+    sheet = sheet_of(source, Wanted(*ARTICLES, options.columns), "articles")
     columns = _parse(sheet, options, required=("article_id",))
     ids = columns["article_id"].dictionary_decode()
     totals = pc.match_substring_regex(ids, r"^(grand )?(total|sum)s?:?$", ignore_case=True)
@@ -118,7 +124,7 @@ def _decoded(table: pa.Table) -> pa.Table:
     return table.cast(pa.schema({field.name: kinds.get(field.type, field.type) for field in table.schema}))
 
 
-def _sheet(source: Source, wanted: Wanted, label: str) -> Sheet:
+def sheet_of(source: Source, wanted: Wanted, label: str) -> Sheet:
     if isinstance(source, Sheet):
         return source
     if isinstance(source, pd.DataFrame):
@@ -144,10 +150,9 @@ def _parse(
     }
     columns = {}
     for name in filter(sheet.columns.__contains__, parsers):
-        with sheet.locating(name):
-            column = parsers[name](sheet.columns[name])
-            if name in required:
-                cells.refuse(sheet.columns[name], column.is_null(), _MISSING)
+        column = sheet.parsed(name, parsers[name])
+        if name in required:
+            sheet.require(name, column)
         del sheet.columns[name]
         if name in (*required, *kept) or column.null_count < len(column):
             columns[name] = column

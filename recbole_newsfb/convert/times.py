@@ -1,6 +1,7 @@
 """Times as people write them, turned into int64 epoch milliseconds whatever the machine's zone."""
 
 import re
+from collections import defaultdict
 from datetime import datetime
 from itertools import product
 from zoneinfo import ZoneInfo, available_timezones
@@ -10,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recbole_newsfb.convert.cells import BadCell, blank, cast, known_text, refuse
+from recbole_newsfb.convert.cells import blank, cast, known_text, refuse
 from recbole_newsfb.errors import InputError, suggest
 
 # Epoch seconds of 1979 and 2100. The range is narrow enough to tell seconds from milliseconds.
@@ -51,8 +52,9 @@ def parse_times(values: pa.Array, zone: str | None = None, pattern: str | None =
     text = known_text(values)
     if text.null_count == len(text):
         return pa.nulls(len(text), pa.int64())
-    first = text[pc.index(text.is_valid(), True).as_py()].as_py()
-    if pattern and _fits(first, pattern):
+    usual = _usual(text)
+    first = usual[0]
+    if pattern and any(_fits(time, pattern) for time in usual):
         return _from_patterns(text, [pattern], zone)
     if re.fullmatch(r"[\d.]+", first) and first.count(".") < 2:
         return _from_epoch(text)
@@ -64,7 +66,20 @@ def parse_times(values: pa.Array, zone: str | None = None, pattern: str | None =
         local = cast(blank(text, zoned), pa.timestamp("ns"), _NOT_A_TIME)
         return pc.coalesce(_milliseconds(absolute), _localise(local, zone))
     patterns = [] if pattern else map("".join, product(_DATES, _CLOCKS, ("", "%z", " %z")))
-    return _from_patterns(text, [pattern for pattern in patterns if _fits(first, pattern)], zone)
+    fitting = [pattern for pattern in patterns if _fits(first, pattern) or _fits(usual[-1], pattern)]
+    if not fitting:
+        shape = "".join(r"\d+" if part[0] in "0123456789" else r"\D+" for part in re.findall(r"[0-9]+|[^0-9]+", first))
+        refuse(text, pc.match_substring_regex(text, f"^{shape}$"), _NOT_A_TIME)
+    return _from_patterns(text, fitting, zone)
+
+
+def _usual(text: pa.Array) -> list[str]:
+    """A few values of the commonest shape, so that one odd row does not decide how all are read."""
+    known, shapes = text.drop_null(), defaultdict(list)
+    for row in range(0, len(known), max(1, len(known) // 8)):
+        time = known[row].as_py()
+        shapes[re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "0", time))].append(time)
+    return max(shapes.values(), key=len)
 
 
 def check_zone(zone: str | None) -> None:
@@ -107,15 +122,13 @@ def _from_patterns(text: pa.Array, patterns: list[str], zone: str | None) -> pa.
     coded = text.dictionary_encode()
     distinct = coded.dictionary.to_pandas()
     distinct = distinct.mask(distinct.isin(["now", "today"]))  # pandas would read the clock
-    readings, furthest = [], pc.index(text.is_valid(), True).as_py()
+    readings = []
     for pattern in patterns:
         times = pd.to_datetime(distinct, format=pattern, errors="coerce", utc="%z" in pattern)
-        reading = parse_times(pa.array(times), zone).take(coded.indices)
-        if reading.null_count == text.null_count:
-            readings.append(reading)
-        furthest = max(furthest, pc.index(pc.and_(reading.is_null(), text.is_valid()), True).as_py())
-    if not readings:
-        raise BadCell(text, furthest, _NOT_A_TIME)
+        readings.append(parse_times(pa.array(times), zone).take(coded.indices))
+    best = min(readings, key=lambda reading: reading.null_count)
+    refuse(text, pc.and_(best.is_null(), text.is_valid()), _NOT_A_TIME)
+    readings = [reading for reading in readings if reading.null_count == text.null_count]
     problem = f"could be day first or month first. Say which, as in --time-format '{patterns[0]}'."
     refuse(text, pc.not_equal(readings[0], readings[-1]), problem)
     return readings[0]

@@ -32,7 +32,7 @@ class Writer:
         self.tokens = {column: escape(ids) for column, ids in events.names.items() if column != "session_id"}
 
         named = events.listed.copy()
-        for rows in (events.clicks, events.history, events.feedback):
+        for rows in (events.clicks, events.singles, events.history, events.feedback):
             named[rows["article_id"].to_numpy()] = True
         named[events.shown()[0]] = True
         self.item_row = np.cumsum(named, dtype=np.int32) - 1
@@ -42,7 +42,9 @@ class Writer:
 
     def write(self) -> None:
         self._items()
-        self._clicks(self._impressions())
+        names, impression_row = escape(self.sessions.names()), self._impressions()
+        self._clicks(names, impression_row)
+        self._singles(names, impression_row)
         self._history()
         self._feedback()
 
@@ -57,29 +59,42 @@ class Writer:
             columns[name] = cells
         self._atomic("item", layout.ITEM_COLUMNS, iter([columns]))
 
-    def _clicks(self, impression_row: np.ndarray) -> None:
-        clicks, names = self.events.clicks, escape(self.sessions.names())
-        optional = self._known(clicks, ("reader_id", *layout.CONTEXT))
-        timed = "dwell" in clicks and clicks["dwell"].notna().any()
+    def _clicks(self, names: pa.Array, impression_row: np.ndarray) -> None:
+        clicks = self.events.clicks
+        optional = self._optional(clicks)
 
         def batches() -> Iterator[dict[str, pa.Array]]:
             for start in tqdm(range(0, len(clicks), _BATCH), "writing", leave=False, disable=None, delay=1):
                 rows = clicks.iloc[start : start + _BATCH]
-                columns = {
-                    "session_id": names.take(rows["session"].to_numpy()),
-                    "item_id": self._spell(rows, "article_id"),
-                    "timestamp": self._seconds(rows),
-                } | {name: self._spell(rows, name) for name in optional}
-                if timed:
-                    columns["dwell"] = pa.array(rows["dwell"].astype(float).round(3))
-                if len(impression_row):
-                    source = rows["impression"].to_numpy()
-                    columns["impression"] = pa.array(impression_row[source], mask=source == UNKNOWN)
+                columns = self._click_columns(rows, optional, names, impression_row)
+                columns["item_id"] = self._spell(rows, "article_id")
                 if "split" in rows:
                     columns["split"] = pa.array(layout.SPLITS).take(rows["split"].to_numpy())
                 yield columns
 
         self._atomic("inter", layout.INTER_COLUMNS, batches())
+
+    def _singles(self, names: pa.Array, impression_row: np.ndarray) -> None:
+        rows = self.events.singles
+        if len(rows):
+            columns = self._click_columns(rows, self._optional(rows), names, impression_row)
+            table = pa.table(columns | {"item": self.item_row[rows["article_id"]]})
+            pq.write_table(table, self.folder / layout.SINGLES, write_page_checksum=True)
+
+    def _optional(self, clicks: pd.DataFrame) -> list[str]:
+        timed = "dwell" in clicks and clicks["dwell"].notna().any()
+        return self._known(clicks, ("reader_id", *layout.CONTEXT)) + (["dwell"] if timed else [])
+
+    def _click_columns(
+        self, rows: pd.DataFrame, optional: list[str], names: pa.Array, impression_row: np.ndarray
+    ) -> dict[str, pa.Array]:
+        columns = {"session_id": names.take(rows["session"].to_numpy()), "timestamp": self._seconds(rows)}
+        for name in optional:
+            columns[name] = pa.array(rows[name].astype(float).round(3)) if name == "dwell" else self._spell(rows, name)
+        if len(impression_row):
+            source = rows["impression"].to_numpy()
+            columns["impression"] = pa.array(impression_row[source], mask=source == UNKNOWN)
+        return columns
 
     def _impressions(self) -> np.ndarray:
         """Returns the row that each of the source's impressions has in the file."""

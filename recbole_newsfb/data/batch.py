@@ -1,6 +1,6 @@
 """Gathering requests into the fields of a RecBole Interaction. Training, evaluation and serving share it."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -31,18 +31,20 @@ class Batch:
 
     def __init__(self, config: Settings, lists: Lists, time: np.ndarray, context: np.ndarray) -> None:
         self.config, self.request_time, self.context = config, time, context
-        self.last_item = np.take_along_axis(lists.item, self._last(lists), axis=1)[:, 0]
+        # An empty list counts as one padding click, as models need one.
+        self.length = np.maximum((lists.item != 0).sum(axis=1), 1)
+        self.last_item = lists.item[np.arange(len(self.length)), self.length - 1]
         self.lists = self._ordered(lists, config.history_order)
 
     def interaction(self, fields: dict[str, np.ndarray]) -> Interaction:
         config = self.config
         fields = {
             config.ITEM_ID_FIELD + config.LIST_SUFFIX: self.lists.item,
-            config.ITEM_LIST_LENGTH_FIELD: self._last(self.lists)[:, 0] + 1,
+            config.ITEM_LIST_LENGTH_FIELD: self.length,
             **fields,
         }
         fields |= {name: getattr(self, name) for name in model_inputs(config) if name not in fields}
-        return Interaction({name: _tensor(values) for name, values in fields.items()})
+        return Interaction({name: as_tensor(values) for name, values in fields.items()})
 
     @cached_property
     def reading_time_list(self) -> np.ndarray:
@@ -57,11 +59,6 @@ class Batch:
         fields[real] = calendar(self.lists.time[real], self.config.time_zone)[:, 2:4]
         return fields
 
-    @staticmethod
-    def _last(lists: Lists) -> np.ndarray:
-        """[B, 1] the place of the last click. An empty list counts as one padding click, as models need one."""
-        return np.maximum(np.count_nonzero(lists.item, axis=1) - 1, 0)[:, None]
-
     def _ordered(self, lists: Lists, order: str) -> Lists:
         if order == "original":
             return lists
@@ -74,12 +71,16 @@ class Batch:
 
 def model_inputs(config: Settings) -> tuple[str, ...]:
     """The fields that a model reads besides RecBole's usual ones."""
-    return (*(contract_of(config.model_class).inputs or ()), *(["request_time"] if config.freshness else []))
+    return (*_declared_inputs(config.model_class), *(["request_time"] if config.freshness else []))
 
 
-def _tensor(values: np.ndarray) -> torch.Tensor:
-    tensor = torch.from_numpy(np.ascontiguousarray(values))
-    return tensor.float() if tensor.is_floating_point() else tensor.long()
+@lru_cache
+def _declared_inputs(model_class: type) -> tuple[str, ...]:
+    return contract_of(model_class).inputs or ()
+
+
+def as_tensor(values: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(np.ascontiguousarray(values, np.float32 if values.dtype.kind == "f" else np.int64))
 
 
 def take(batch: Interaction, rows: torch.Tensor | slice) -> Interaction:
@@ -89,8 +90,6 @@ def take(batch: Interaction, rows: torch.Tensor | slice) -> Interaction:
 
 def distinct_rows(batch: Interaction) -> tuple[torch.Tensor, torch.Tensor]:
     """As np.unique over rows: the index of each distinct row, and for each row its place among those."""
-    if len(batch) == 1:
-        return torch.zeros(1, dtype=torch.long), torch.zeros(1, dtype=torch.long)
     columns = [values.reshape(len(batch), -1) for values in batch.interaction.values()]
     bits = torch.cat([c.view(torch.int32) if c.is_floating_point() else c for c in columns], dim=1).cpu()
     # Rows are compared by a 64-bit hash, which is many times quicker than sorting them.

@@ -4,7 +4,6 @@ from dataclasses import dataclass, fields, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-import pandas as pd
 
 NEVER = np.iinfo(np.int64).max // 2  # an unknown time: later than any other, and safe to subtract from
 MOST_CONTEXT_FIELDS = 5  # as many as the counting models can keep with a click
@@ -134,8 +133,11 @@ class Stream(NamedTuple):
         skipped = self.skipped[offsets[0] : offsets[-1]], offsets - offsets[0] if offsets[0] else offsets
         return Stream._make([*(column[start:stop] for column in self[:-2]), *skipped])
 
+    def take(self, rows: np.ndarray) -> "Stream":
+        return Stream._make([*(column[rows] for column in self[:-2]), *Ragged(*self[-2:]).take(rows)])
 
-def key_of(raw_ids: np.ndarray) -> np.ndarray:
-    """A 63-bit key for each raw id, the same in every process; 0 for the empty id."""
-    keys = pd.util.hash_array(raw_ids, categorize=False) >> np.uint64(1)
-    return np.where(raw_ids == "", 0, keys.astype(np.int64))
+    def merged(self, other: "Stream") -> "Stream":
+        """The clicks of both in time order; at equal times, ours first."""
+        columns = [np.concatenate(pair) for pair in zip(self[:-1], other[:-1], strict=True)]
+        offsets = np.append(self.skip_offsets, other.skip_offsets[1:] + self.skip_offsets[-1])
+        return Stream._make([*columns, offsets]).take(np.argsort(columns[0], kind="stable"))

@@ -15,18 +15,18 @@ from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType, ModelType
 
 from recbole_newsfb.convert.layout import MANIFEST, caveat
-from recbole_newsfb.data.batch import Batch, Lists, model_inputs
+from recbole_newsfb.data.batch import Batch, Lists, as_tensor, model_inputs
 from recbole_newsfb.data.catalogue import TOKEN_FEATURES, Catalogue
 from recbole_newsfb.data.columns import NEVER, Ragged, Requests, Stream
 from recbole_newsfb.data.feedback import FEEDBACK_SIGNALS, feedback_fields
 from recbole_newsfb.data.fold import Fold, make_fold
+from recbole_newsfb.data.gather import gather, session_lists
 from recbole_newsfb.data.given import check_settings
 from recbole_newsfb.data.history import histories_of
 from recbole_newsfb.data.layout import Layout
 from recbole_newsfb.data.log import ClickLog, load_log
 from recbole_newsfb.data.plain import PlainLog, SideColumn, load_plain
 from recbole_newsfb.data.protocol import Protocol
-from recbole_newsfb.data.timeline import keep_latest, latest
 from recbole_newsfb.data.times import format_time
 from recbole_newsfb.data.vocabularies import Vocabularies, renumbered, with_contexts
 from recbole_newsfb.errors import InputError
@@ -256,15 +256,14 @@ class NewsDataset(CatalogueDataset):
         """What a model may see of these requests. Their targets are not part of it."""
         config, fold = self.config, self.fold
         width = config.MAX_ITEM_LIST_LENGTH if self.reads_lists else 1
-        batch = Batch(config, self._lists(requests, width), requests.time, requests.context)
-        fields = {self.uid_field: requests.reader if config.user == "reader" else batch.last_item}
-        fields |= dict(zip(self.context_fields, requests.context.T, strict=False))
-        fields |= {name: values[requests.reader] for name, values in self.reader_fields.items()}
-        if "reader_key" in model_inputs(config):
-            fields["reader_key"] = fold.reader_keys[requests.reader]
-        if "session_key" in model_inputs(config):
-            fields["session_key"] = fold.session_keys[requests.session]
-        return batch.interaction(fields | feedback_fields(batch, self.signals, self._logged_feedback(requests, width)))
+        keys = {
+            "reader_key": lambda: fold.reader_keys[requests.reader],
+            "session_key": lambda: fold.session_keys[requests.session],
+        }
+        batch = gather(self, requests, self._lists(requests, width), keys, self._logged_feedback(requests, width))
+        for name, values in self.reader_fields.items():
+            batch[name] = as_tensor(values[requests.reader])
+        return batch
 
     def _logged_feedback(self, requests: Requests, width: int) -> dict[str, np.ndarray]:
         if self.config.history != "reader":
@@ -287,17 +286,10 @@ class NewsDataset(CatalogueDataset):
         return df
 
     def _lists(self, requests: Requests, width: int) -> Lists:
-        clicks = self.fold.clicks
-        places, real = latest(requests.end, requests.length, min(width, requests.length.max(initial=1)))
-        lists = Lists(clicks.item[places] * real, clicks.time[places], clicks.dwell[places])
-        if self.signals.get("dwell") != "logged":
-            # The gap to the next click is the future, and tells whether the session goes on.
-            lists.dwell[np.arange(len(places)), real.sum(axis=1) - 1] = np.nan
+        earlier = None
         if self.config.history == "reader":
-            earlier = histories_of(self.fold).earlier_clicks(requests, self.horizon, width)
-            both = Lists(*(np.hstack(pair) for pair in zip(earlier, lists, strict=True)))
-            return Lists(*keep_latest(both.item > 0, width, *both))
-        return Lists(*(np.pad(column, [(0, 0), (0, width - column.shape[1])]) for column in lists))
+            earlier = Lists(*histories_of(self.fold).earlier_clicks(requests, self.horizon, width))
+        return session_lists(self.fold.clicks, requests, width, self.signals, earlier)
 
     def _part(self, requests: Requests, known_until: int, frozen: bool) -> "NewsDataset":
         part = copy.copy(self)

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from logging import getLogger
 
 import numpy as np
 
+from recbole_newsfb.convert.keys import key_of
 from recbole_newsfb.data.catalogue import Catalogue
-from recbole_newsfb.data.columns import NEVER, Clicks, Ragged, Requests, Stream, key_of
+from recbole_newsfb.data.columns import NEVER, Clicks, Ragged, Requests, Stream
 from recbole_newsfb.data.given import given_split
 from recbole_newsfb.data.impressions import clicks_with_impressions, impression_requests
 from recbole_newsfb.data.log import ClickLog
@@ -24,6 +26,9 @@ class Fold:
     def __init__(self, log: ClickLog, protocol: Protocol) -> None:
         self.log, self.protocol = log, protocol
         self.by_impression = protocol.protocol == "impression"
+        _report_unlisted(log.manifest)
+        # Sessions of one click are no examples, but a live model meets them, and cannot know that no click follows.
+        self.singles = log.singles if protocol.protocol == "news" else log.named(log.clicks[:0])
         clicks = clicks_with_impressions(log) if self.by_impression else self._filtered(log.clicks)
         if not len(clicks):
             raise empty_split("training", period_of(protocol, log.clicks.time), log.clicks.time)
@@ -48,12 +53,15 @@ class Fold:
         if not (clicks.time < cut).any():
             raise empty_split("training", self.period, log.clicks.time)
 
-        rows = self._candidates(clicked, int(clicks.time.max()), available_at)
+        last_click = int(clicks.time.max())
+        self.article_rows = rows = self._candidates(clicked, last_click, available_at)
         self.item_of = np.zeros(len(available_at), np.int32)  # a row of the log's articles -> its item here, or 0
         self.item_of[rows] = np.arange(len(rows))
         self.catalogue = Catalogue.of(log, rows, available_at, cut, protocol.time_zone)
-        self._context_of = self._common_contexts(clicks.context[clicks.time < cut])
+        self.context_numbers = self._common_contexts(clicks.context[clicks.time < cut])
         self.clicks = replace(clicks, item=self.item_of[clicks.item], context=self.context_of(clicks.context))
+        singles = self.singles[(self.singles.time >= begin) & (self.singles.time <= max(end, last_click))]
+        self.singles = singles[self.item_of[singles.item] > 0]  # as the log has them
 
         if self.by_impression:
             self.examples, cases = impression_requests(self)
@@ -125,10 +133,16 @@ class Fold:
         first, last = self._stream.time.searchsorted([max(start, self._kept_from), stop])
         return self._stream.rows(first, max(first, last))
 
+    def stream_of(self, clicks: Clicks, item_of: np.ndarray) -> Stream:
+        """From clicks as `ClickLog.named` gives them."""
+        clicks = clicks[np.argsort(clicks.time, kind="stable")]
+        who = key_of(clicks.session), key_of(clicks.reader), self.context_of(clicks.context)
+        return Stream(clicks.time, item_of[clicks.item], *who, clicks.dwell, *self.skipped.take(clicks.impression))
+
     def context_of(self, context: np.ndarray) -> np.ndarray:
         """The log's numbers for context values, as this fold numbers them."""
         numbered = np.empty(context.shape, np.int8)
-        for field, table in enumerate(self._context_of):
+        for field, table in enumerate(self.context_numbers):
             numbered[:, field] = table.take(context[:, field], mode="clip")
         return numbered
 
@@ -157,7 +171,8 @@ class Fold:
         clicks = self.clicks[np.argsort(self.clicks.time, kind="stable")]
         keys = self.session_keys[clicks.session], self.reader_keys[clicks.reader]
         skipped = self.skipped.take(clicks.impression)
-        return Stream(clicks.time, clicks.item, *keys, clicks.context, clicks.dwell, *skipped)
+        stream = Stream(clicks.time, clicks.item, *keys, clicks.context, clicks.dwell, *skipped)
+        return stream.merged(self.stream_of(self.singles, self.item_of)) if len(self.singles) else stream
 
     def _filtered(self, clicks: Clicks) -> Clicks:
         if self.protocol.false_gap and self.protocol.false_gap_in == "all":
@@ -168,6 +183,7 @@ class Fold:
         if self.protocol.min_item_clicks:
             clicks = clicks[np.bincount(clicks.item)[clicks.item] >= self.protocol.min_item_clicks]
             clicks = clicks[np.bincount(clicks.session)[clicks.session] > 1]
+            self.singles = self.singles[np.isin(self.singles.item, clicks.item)]
         return clicks
 
     def _back_dated(self, clicks: Clicks, times: np.ndarray | int) -> np.ndarray:
@@ -179,7 +195,8 @@ class Fold:
     def _available_times(self, clicks: Clicks) -> np.ndarray:
         """When each article could first be recommended: once published, or else just after its first click."""
         available_at = self.log.articles["published"].to_numpy().copy()
-        np.minimum.at(available_at, clicks.item, clicks.time + 1)
+        for some in (clicks, self.singles):
+            np.minimum.at(available_at, some.item, some.time + 1)
         if self.by_impression and (impressions := self.log.impressions):
             np.minimum.at(
                 available_at, impressions.shown.values, np.repeat(impressions.visits.time, impressions.shown.lengths)
@@ -207,6 +224,18 @@ class Fold:
             tables[-1][common] = np.arange(1, len(common) + 1)
             self.context_values[name] = ["", *vocabulary.raw(common)]
         return tables
+
+
+def _report_unlisted(manifest: dict) -> None:
+    if manifest.get("source") != "log":
+        return
+    if pages := manifest.get("unlisted_pages"):
+        getLogger().warning(
+            f"{manifest['dropped']['unlisted_article']:,} clicks are on pages that the table of articles lacks, "
+            f"and are not learned. The most clicked: {', '.join(ascii(page[:60]) for page in pages)}."
+        )
+    elif "article_table" not in manifest and manifest.get("options", {}).get("articles"):
+        getLogger().warning("This dataset keeps clicks on pages that its table of articles lacks. Convert it again.")
 
 
 def _sample(cases: Requests, most: int | None) -> Requests:

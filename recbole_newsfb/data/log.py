@@ -1,6 +1,6 @@
 """A whole converted dataset, read into columns. plain.py reads hand-written files into the same."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from logging import getLogger
 from pathlib import Path
@@ -134,6 +134,30 @@ class ClickLog:
     def history(self) -> ItemEvents:
         """Readers' clicks outside the sessions."""
         return self._events("history", "dwell")
+
+    @cached_property
+    def singles(self) -> Clicks:
+        """The sessions of one click. Their session and reader are raw ids, so that reading them numbers nobody."""
+        table = self._parquet("singles")
+        if table is None:
+            return self.named(self.clicks[:0])
+
+        def cells(name: str) -> pa.Array:
+            return (
+                table[name].combine_chunks().fill_null("") if name in table.column_names else pa.repeat("", len(table))
+            )
+
+        context = np.empty((len(table), len(self.contexts)), np.int32)
+        for place, (name, vocabulary) in enumerate(self.contexts.items()):
+            context[:, place] = pc.index_in(cells(name), vocabulary.tokens).fill_null(0)
+        session, reader = (unescape(cells(name)).to_numpy(zero_copy_only=False) for name in ("session_id", "reader_id"))
+        lists, dwell = self._floats(table, "impression", -1), self._floats(table, "dwell", np.nan)
+        visits = self._times(table, "timestamp"), session, reader, context, lists.astype(np.int32)
+        return Clicks(*visits, table["item"].to_numpy() + 1, dwell.astype(np.float32))
+
+    def named(self, clicks: Clicks) -> Clicks:
+        """With raw ids for their session and reader, as in `singles`."""
+        return replace(clicks, session=self.sessions.raw(clicks.session), reader=self.readers.raw(clicks.reader))
 
     @cached_property
     def feedback(self) -> ItemEvents:

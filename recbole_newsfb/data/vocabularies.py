@@ -25,6 +25,9 @@ def renumbered(fold: Fold, vocabularies: Vocabularies) -> Fold:
     vars(other).pop("_stream", None)
     other.catalogue = replace(fold.catalogue, fitted=vocabularies.fitted)
     other.context_values = {name: vocabularies.contexts.get(name, own) for name, own in fold.context_values.items()}
+    other.context_numbers = [
+        _numbers(name, fold, other)[old] for name, old in zip(fold.context_values, fold.context_numbers, strict=True)
+    ]
     for name in ("clicks", "examples", "valid_cases", "test_cases"):
         setattr(other, name, with_contexts(getattr(fold, name), fold, other))
     return other
@@ -33,7 +36,10 @@ def renumbered(fold: Fold, vocabularies: Vocabularies) -> Fold:
 def with_contexts(visits: Any, fold: Fold, other: Fold) -> Any:
     """Clicks or requests of one fold, with their contexts as the other numbers them."""
     context = np.empty_like(visits.context)
-    for place, (name, values) in enumerate(fold.context_values.items()):
-        numbers = pd.Index(other.context_values[name]).get_indexer(values).clip(min=0)
-        context[:, place] = numbers[visits.context[:, place]]
+    for place, name in enumerate(fold.context_values):
+        context[:, place] = _numbers(name, fold, other)[visits.context[:, place]]
     return replace(visits, context=context)
+
+
+def _numbers(name: str, fold: Fold, other: Fold) -> np.ndarray:
+    return pd.Index(other.context_values[name]).get_indexer(fold.context_values[name]).clip(min=0)

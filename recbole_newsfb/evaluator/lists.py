@@ -1,5 +1,6 @@
 """From scores to lists: what is left out, the top K, and the strengths for diversity and the long tail."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -13,15 +14,17 @@ GROUP = 16
 POOL = 10  # a list of K is chosen from the best POOL * K
 
 
-def mask_non_candidates(scores: Tensor, last_available: Tensor | None, excluded: Tensor | None) -> None:
-    """Give -inf to the padding, to items after each row's `last_available`, and to its `excluded` [B, T] items."""
+def mask_non_candidates(
+    scores: Tensor, available_at: np.ndarray | None, times: np.ndarray, read: Tensor | None
+) -> None:
+    """Give -inf to the padding, to items not available at each row's time, and to its `read` [B, T] items."""
     scores[:, 0] = -torch.inf
-    if excluded is not None:
-        scores.scatter_(1, excluded, -torch.inf)
-    if last_available is not None:
-        first = int(last_available.min()) + 1
-        later = torch.arange(first, scores.shape[1], device=scores.device) > last_available[:, None]
-        scores[:, first:].masked_fill_(later, -torch.inf)
+    if read is not None:
+        scores.scatter_(1, read, -torch.inf)
+    if available_at is not None and (doubtful := available_at[1:] > times.min()).any():
+        first = int(doubtful.argmax()) + 1  # items come roughly in the order in which they became available
+        since, now = (torch.from_numpy(column).to(scores.device) for column in (available_at[first:], times))
+        scores[:, first:].masked_fill_(since > now[:, None], -torch.inf)
 
 
 def top(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:

@@ -53,17 +53,14 @@ def rank_cases(model: Any, dataset: NewsDataset, rows: np.ndarray, progress: tqd
 def _over_catalogue(scorer: Scorer, list_maker: ListMaker, dataset: NewsDataset, requests: Requests) -> tuple:
     protocol, device, k = dataset.fold.protocol, scorer.device, list_maker.k
     targets = torch.tensor(requests.target, device=device).long()
-    last_available = torch.tensor(dataset.catalogue.last_available_at(requests.time), device=device)
+    available_at = dataset.catalogue.available_at if protocol.candidates == "out" else None
     read = torch.tensor(dataset.read(requests).padded(), device=device).long()
     lists = torch.zeros((len(requests), k), dtype=torch.long, device=device)
     ranks, mean_rank = torch.zeros_like(targets), torch.zeros((len(requests), 2), device=device)
     wants_mean_rank = "gauc" in map(str.lower, dataset.config.metrics)
     for rows, scores in scorer.catalogue(dataset.gather(requests)):
-        mask_non_candidates(
-            scores,
-            last_available[rows] if protocol.candidates == "out" else None,
-            None if protocol.repeats else read[rows],
-        )
+        times = requests.time[rows.cpu().numpy()]
+        mask_non_candidates(scores, available_at, times, None if protocol.repeats else read[rows])
         values, items = list_maker(scores, read[rows])
         lists[rows] = items[:, :k]
         # The target takes the last place among those that share its score.

@@ -35,6 +35,13 @@ class Scorer:
 
     def catalogue(self, batch: Interaction) -> Iterator[tuple[Tensor, Tensor]]:
         """Some rows of the batch and their [rows, N] scores, until all are done. Equal rows are scored once."""
+        if len(batch) == 1:  # a served request, which would spend longer on the search for equal rows
+            batch = self._prepared(batch)
+            yield (
+                torch.arange(1, device=self.device),
+                self._of_all(batch, self._queries(batch) if self.factorised else None),
+            )
+            return
         firsts, copies = distinct_rows(batch)
         batch = self._prepared(take(batch, firsts))
         queries = self._queries(batch) if self.factorised else None
@@ -43,13 +50,7 @@ class Scorer:
         bounds = torch.searchsorted(copies, starts).tolist()
         for start, low, high in zip(starts.tolist(), bounds, bounds[1:], strict=False):
             some = slice(start, start + self.rows)
-            if self.vectors is not None and queries is not None:
-                items, requests = torch.arange(self.size, device=self.device), take(batch, some)
-                scores = self._with_freshness(product(queries[some], self.vectors.T), items, requests)
-                if self.contract.mask_scores:
-                    self.contract.mask_scores(scores, items, requests)
-            else:
-                scores = self._everything(take(batch, some))
+            scores = self._of_all(take(batch, some), None if queries is None else queries[some])
             if high - low == len(scores):
                 yield rows[low:high], scores
                 continue
@@ -73,6 +74,15 @@ class Scorer:
         else:
             rows, places = items.nonzero(as_tuple=True)
             scores[rows, places] = self._pairs(self._prepared(batch), rows, items[rows, places])
+        return scores
+
+    def _of_all(self, batch: Interaction, queries: Tensor | None) -> Tensor:
+        if self.vectors is None or queries is None:
+            return self._everything(batch)
+        items = torch.arange(self.size, device=self.device)
+        scores = self._with_freshness(product(queries, self.vectors.T), items, batch)
+        if self.contract.mask_scores:
+            self.contract.mask_scores(scores, items, batch)
         return scores
 
     def _with_freshness(self, scores: Tensor, items: Tensor, batch: Interaction) -> Tensor:

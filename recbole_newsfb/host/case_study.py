@@ -25,11 +25,9 @@ def full_sort_scores(uid_series: Any, model: Any, test_data: Any, device: Any = 
     scores = torch.empty((len(requests), dataset.item_num), device=config.device)
     for rows, some in Scorer(model.eval(), dataset).catalogue(dataset.gather(requests)):
         scores[rows] = some.float()
-    last_available = torch.tensor(dataset.catalogue.last_available_at(requests.time), device=scores.device)
+    available_at = dataset.catalogue.available_at if config.candidates == "out" else None
     read = torch.tensor(dataset.read(requests).padded(), device=scores.device).long()
-    mask_non_candidates(
-        scores, last_available if config.candidates == "out" else None, None if config.repeats else read
-    )
+    mask_non_candidates(scores, available_at, requests.time, None if config.repeats else read)
     return scores.to(device or "cpu")
 
 

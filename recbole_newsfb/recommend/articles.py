@@ -7,36 +7,54 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from recbole_newsfb.convert.cells import label_key
 from recbole_newsfb.convert.content import ENCODER, WORD_VECTORS, encode_titles
+from recbole_newsfb.convert.matching import Matcher
 from recbole_newsfb.data import text
 from recbole_newsfb.data.catalogue import Catalogue
 from recbole_newsfb.data.columns import NEVER
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.trainer.snapshot import Snapshot
 
-BLANK = {"id": "", "published": NEVER, "out": NEVER, "words": np.nan, "category": "", "subcategory": "", "title": ""}
+BLANK = {"id": "", "published": NEVER, "out": NEVER, "embargo": -NEVER, "words": np.nan}
+BLANK |= dict.fromkeys(("category", "subcategory", "title"), "")
 SPARE_ROWS = 512  # blank ones at the end, so that a new article rarely means rebuilding the model
 
 
 class Articles:
     """Numbers raw ids. Rows whose id is empty are spare, except the first, which pads."""
 
-    def __init__(self, catalogue: Catalogue) -> None:
-        self.catalogue = catalogue
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.catalogue = snapshot, (catalogue := snapshot.catalogue)
         self.ids, self.available_at = catalogue.table["id"].to_numpy().copy(), catalogue.available_at
+        self.embargo = catalogue.table["embargo"].to_numpy()
         self.item_of = {raw: item for item, raw in enumerate(self.ids) if raw}
+        self.matcher = Matcher(self.item_of, urls=snapshot.rules.article_table)
+        self.listed_from = self.available_at.copy()  # when each item may first be in a list
+        if snapshot.settings["candidates"] != "out":  # such a protocol ranks all of its fold's articles at any time
+            self.listed_from[: snapshot.trained] = self.embargo[: snapshot.trained]
+        self._withdrawn = np.zeros(len(self.ids), bool)
+        self.withdraw(snapshot.withdrawn)
 
-    def items(self, ids: Iterable[str]) -> np.ndarray:
-        """0 for an id that is unknown."""
+    def numbers(self, ids: Iterable[str]) -> np.ndarray:
+        """The items of ids that are spelt as ours; 0 for any other."""
         return np.array([self.item_of.get(raw, 0) for raw in ids], np.int64)
 
-    def column(self, ids: pa.Array) -> np.ndarray:
-        """As `items`, for many ids of which few differ."""
-        coded = ids.dictionary_encode()
-        return self.items(coded.dictionary.to_pylist())[coded.indices.to_numpy()]
+    def items(self, ids: Iterable[str]) -> np.ndarray:
+        """The items that ids mean; 0 for one that is unknown."""
+        return self.numbers(map(self.matcher, ids))
 
-    def unknown(self, ids: pa.Array | pa.ChunkedArray) -> list[str]:
-        return [raw for raw in ids.unique().to_pylist() if raw not in self.item_of]
+    def unknown(self, ids: Iterable[str]) -> list[str]:
+        return [raw for raw in dict.fromkeys(ids) if raw and raw not in self.item_of]
+
+    def withdraw(self, ids: Iterable[str]) -> None:
+        items = self.items(ids)
+        self._withdrawn[items], self.listed_from[items] = True, NEVER
+
+    def refresh(self, items: np.ndarray) -> None:
+        """After clicks, which may have made these available."""
+        items = items[~self._withdrawn[items]]
+        self.listed_from[items] = np.minimum(self.listed_from[items], self.available_at[items])
 
     @property
     def spare(self) -> int:
@@ -46,9 +64,10 @@ class Articles:
         """Give spare rows these ids."""
         for item, raw in enumerate(ids, len(self.item_of) + 1):
             self.ids[item], self.item_of[raw] = raw, item
+        self.withdraw(self.snapshot.withdrawn)
 
-    def extended(self, needed: int) -> "Articles":
-        """A copy, with at least so many spare rows."""
+    def extended(self, needed: int) -> Catalogue:
+        """A copy of the catalogue, with at least so many spare rows."""
         catalogue = self.catalogue
         table, vectors = catalogue.table.assign(id=self.ids, out=self.available_at), catalogue.vectors
         if vectors is None and len(projection := catalogue.fitted.get("projection", ())):
@@ -57,32 +76,46 @@ class Articles:
         if more:
             table = pd.concat([table, pd.DataFrame(BLANK, range(more))], ignore_index=True)
         vectors = None if vectors is None else np.pad(vectors, [(0, more), (0, 0)])
-        return Articles(replace(catalogue, table=table.copy(), vectors=vectors))
+        return replace(catalogue, table=table.copy(), vectors=vectors)
 
 
-def with_articles(known: Articles, new: pa.Table, vectors: np.ndarray | None, snapshot: Snapshot) -> Articles:
-    """A copy that has the new rows. Those of a known id fill in or replace what is known of it."""
-    ids = new["article_id"].combine_chunks()
+def with_articles(known: Articles, new: pa.Table, vectors: np.ndarray | None, dated: bool) -> Catalogue:
+    """A copy that has the new rows. Those of a known id fill in or replace what is known of it.
+
+    `dated` says that they came with a column of publish times, even if it was empty.
+    """
+    snapshot, ids = known.snapshot, [_known_id(raw, known) for raw in new["article_id"].to_pylist()]
     unknown = known.unknown(ids)
-    articles = known.extended(len(unknown))
-    articles.name(unknown)
-    catalogue, items = articles.catalogue, articles.column(ids)
-    table = catalogue.table
-    for name in new.column_names[1:]:
+    catalogue = known.extended(len(unknown))
+    table, first = catalogue.table, len(known.item_of) + 1
+    added = {raw: item for item, raw in enumerate(unknown, first)}
+    items = np.array([known.item_of.get(raw) or added[raw] for raw in ids])
+    table.loc[first : first + len(unknown) - 1, "id"] = unknown
+    for name in set(new.column_names) - {"article_id", "published"}:
         given = new[name].is_valid().to_numpy()
         values = new[name].drop_null().to_numpy()
         if name in ("category", "subcategory"):
-            spelling = {label.casefold(): label for label in catalogue.fitted.get(name, [])}
-            values = [spelling.get(label.casefold(), label) for label in values]
+            spelling = {label_key(label): label for label in catalogue.fitted.get(name, [])}
+            values = [spelling.get(label_key(label), label) for label in values]
         table.loc[items[given], name] = values
-    # An article is available once published, or already clicked. One with no publish time is available from now.
-    available_at, published = articles.available_at.copy(), table["published"].to_numpy()[items]
-    clicked = np.isfinite(snapshot.heat.take(items, mode="clip")) & (items < len(snapshot.heat))
-    unclicked = np.where(published == NEVER, np.minimum(available_at[items], snapshot.latest + 1), published)
-    available_at[items] = np.where(clicked, np.minimum(available_at[items], published), unclicked)
-    table["id"], table["out"] = articles.ids, available_at
+    published, embargo, out = (table[name].to_numpy().copy() for name in ("published", "embargo", "out"))
+    if "published" in new.column_names or (dated and (published != NEVER).any()):
+        # The stated time decides, whatever was clicked. Of several the first does, and without any it is a draft.
+        published[items] = NEVER
+        if "published" in new.column_names:
+            np.minimum.at(published, items, new["published"].fill_null(NEVER).to_numpy())
+        embargo[items] = out[items] = published[items]
+    else:
+        undated = items[(embargo[items] == -NEVER) & (published[items] == NEVER)]
+        out[undated] = np.minimum(out[undated], snapshot.latest + 1)
+    table["published"], table["embargo"], table["out"] = published, embargo, out
     _add_content(catalogue, items, new, vectors, snapshot)
-    return Articles(replace(catalogue))
+    return catalogue
+
+
+def _known_id(raw: str, known: Articles) -> str:
+    """The table says which URLs are articles, so one with a query of its own is another article."""
+    return raw if "/" in raw else known.matcher(raw)
 
 
 def _add_content(

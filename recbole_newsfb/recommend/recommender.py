@@ -1,34 +1,34 @@
 """Serving an export: it takes raw ids, and returns DataFrames."""
 
 import threading
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from logging import getLogger
 from numbers import Integral, Real
 from pathlib import Path
-from time import time as clock
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 import torch
 from tqdm import tqdm
 
-from recbole_newsfb.convert.options import Options
-from recbole_newsfb.convert.tables import read_articles
+from recbole_newsfb.convert.clocks import SKEW, Clock
+from recbole_newsfb.convert.sheets import Wanted
+from recbole_newsfb.convert.tables import ARTICLES, read_articles, sheet_of
 from recbole_newsfb.data.batch import Lists
-from recbole_newsfb.data.columns import NEVER
+from recbole_newsfb.data.catalogue import Catalogue
+from recbole_newsfb.data.columns import NEVER, Ragged
 from recbole_newsfb.data.times import format_time
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.zoo import find_model
-from recbole_newsfb.recommend import sessions as parse
-from recbole_newsfb.recommend.articles import Articles, with_articles
+from recbole_newsfb.recommend import observing, values
+from recbole_newsfb.recommend.articles import with_articles
 from recbole_newsfb.recommend.served import ServedModel
-from recbole_newsfb.recommend.sessions import Contexts, SessionColumns, Source
+from recbole_newsfb.recommend.sessions import SessionColumns, one_session, sessions_of
+from recbole_newsfb.recommend.tables import CLICK, ClickTable, Contexts, Source, options_of, read_log, warn_of
 from recbole_newsfb.trainer.export import read_snapshot, write_snapshot
 from recbole_newsfb.trainer.snapshot import Snapshot, can_serve, counter_arrays
-from recbole_newsfb.units import DAY, HOUR
 
 SESSIONS_AT_ONCE = 256
 
@@ -58,17 +58,24 @@ class Recommender:
             raise InputError(f"{path} does not fit this version of {name}. Export it again.") from error
 
     def save(self, path: str | Path) -> None:
-        """Write an export that has the clicks and articles added so far."""
+        """Write an export that has the clicks, articles and withdrawals so far. It never replaces a newer training."""
         with self._lock:
-            write_snapshot(self._snapshot(self._served.articles.extended(0)), Path(path))
+            snapshot = self._snapshot(self._served.articles.extended(0))
+            write_snapshot(snapshot, Path(path))
+        self.withdraw(snapshot.withdrawn)  # with those that other workers have saved there
 
     @property
     def latest(self) -> pd.Timestamp:
         """The time of the latest click known."""
         return pd.Timestamp(self._served.snapshot.latest, unit="ms", tz="UTC")
 
+    @property
+    def withdrawn(self) -> list[str]:
+        """The ids of the articles that have been withdrawn."""
+        return list(self._served.snapshot.withdrawn)
+
     def __contains__(self, article_id: Any) -> bool:
-        return parse.raw_id(article_id) in self._served.articles.item_of
+        return bool(self._served.articles.items([values.raw_id(article_id)])[0])
 
     def recommend(
         self,
@@ -102,25 +109,28 @@ class Recommender:
         allow, deny: ids of the only articles that may be recommended, and of those that may not.
         diversity, long_tail: strengths from 0 up; by default, those of the run that made the export.
         """
-        ids, earlier = parse.raw_ids("session", session), parse.raw_ids("history", history)
-        clicked, dwell = parse.timings("", len(ids), times, reading_times, self._zone)
-        if reading_times is None:
-            dwell[:] = -1
-        before = parse.timings("history_", len(earlier), history_times, history_reading_times, self._zone)
+        ids, earlier = self._ids("session", session), self._ids("history", history)
+        clicked, dwell = values.timings("", len(ids), times, reading_times, self._zone)
+        before, seconds = values.timings("history_", len(earlier), history_times, history_reading_times, self._zone)
         signals = {
-            "unclick_list": parse.raw_ids("shown", shown),
-            "like_list": parse.raw_ids("liked", liked),
-            "dislike_list": parse.raw_ids("disliked", disliked),
+            "unclick_list": self._ids("shown", shown),
+            "like_list": self._ids("liked", liked),
+            "dislike_list": self._ids("disliked", disliked),
         }
-        who = np.array([["" if raw is None else parse.raw_id(raw)] for raw in (session_id, reader)], object)
+        who = np.array([["" if pd.isna(raw) else values.raw_id(raw)] for raw in (session_id, reader)], object)
+        numbered, choices = self._contexts.one(context or {}), self._checked(k, **choices)
         with self._lock:
-            articles = self._served.articles
-            items, numbered = parse.single_list(articles.items(ids)), self._contexts.one(context or {})
-            feedback = {name: parse.single_list(articles.items(raw)) for name, raw in signals.items()}
-            sessions = SessionColumns(items, clicked, dwell, numbered, who[0], who[1], feedback)
-            if self._served.config.history == "reader":
-                sessions.history = Lists(articles.items(earlier), *before)
-            (scores,), (chosen,) = self._rank(sessions, self._moment(at, clicked), k, **choices)
+            served = self._served
+            articles, snapshot = served.articles, served.snapshot
+            given = None if reading_times is None and snapshot.signals.get("dwell") == "derived" else dwell
+            sessions = one_session(articles.items(ids), clicked, given, numbered, who, snapshot, articles)
+            for name in signals.keys() & served.inputs:
+                sessions.feedback[name] = Ragged(articles.items(signals[name]), np.array([0, len(signals[name])]))
+            if served.config.history == "reader":
+                before[~values.is_known(before)] = NEVER
+                sessions.history = Lists(articles.items(earlier)[None], before[None], seconds[None])
+            at = self._moment(at, sessions)
+            (scores,), (chosen,) = self._rank(sessions.made_by(at), at, **choices)
             columns = {"article_id": articles.ids[chosen[chosen > 0]], "score": scores[chosen > 0]}
         return pd.DataFrame(columns, copy=False)
 
@@ -129,101 +139,135 @@ class Recommender:
     ) -> pd.DataFrame:
         """The best k articles for each session of a table or file, as session_id, rank, article_id and score.
 
-        It has session_id and article_id, and optionally time, dwell, reader_id, shown and context. The rest is
-        as for `recommend`. These clicks are not observed.
+        It is read as for `observe`, but may lack times. The rest is as for `recommend`. These clicks are not observed.
         """
-        table = parse.clicks_of(clicks, parse.SESSIONS, self._zone)
+        choices, log = self._checked(k, **choices), read_log(clicks, self._served.snapshot, needs_times=False)
+        warn_of(log.dropped)
+        if not len(log.clicks):
+            return pd.DataFrame(columns=["session_id", "rank", "article_id", "score"])
         with self._lock:
-            sessions = parse.sessions_of(table, self._served.articles, self._contexts)
-            at = self._moment(at, sessions.time)
-        choices |= {key: parse.raw_ids(key, choices[key]) for key in ("allow", "deny") if choices.get(key) is not None}
+            articles, snapshot = self._served.articles, self._served.snapshot
+            table = ClickTable(log, articles.matcher)
+            names, sessions, feedback = sessions_of(table, snapshot, articles, self._contexts)
+            at = self._moment(at, sessions)
+        sessions = sessions.made_by(at)
+        sessions.feedback = {
+            name: items.where((times < at) | ~values.is_known(times)) for name, (items, times) in feedback.items()
+        }
         parts = []
         # Sorted by last article: equal sessions are scored once, and similar ones reuse the cache.
-        order = np.argsort(sessions.item.values[sessions.item.offsets[1:] - 1], kind="stable")
+        order = np.argsort(sessions.clicks.item[sessions.end - 1], kind="stable")
         starts = range(0, len(order), SESSIONS_AT_ONCE)
         for start in tqdm(starts, "Recommending", leave=False, disable=None if show_progress else True):
             with self._lock:  # other threads get their turns in between
-                parts.append(self._rank(sessions.take(order[start : start + SESSIONS_AT_ONCE]), at, k, **choices))
-        scores, items = map(np.concatenate, zip(*parts, strict=True)) if parts else np.zeros((2, 0, 0), np.int64)
+                parts.append(self._rank(sessions.take(order[start : start + SESSIONS_AT_ONCE]), at, **choices))
+        scores, items = map(np.concatenate, zip(*parts, strict=True))
         scores, items = scores[order.argsort()], items[order.argsort()]
         rows, places = items.nonzero()
         ids = self._served.articles.ids[items[rows, places]]
-        names, scores = sessions.name[rows], scores[rows, places]
+        names, scores = names[rows], scores[rows, places]
         return pd.DataFrame({"session_id": names, "rank": places + 1, "article_id": ids, "score": scores})
 
-    def observe(self, clicks: Source) -> None:
-        """Take in everyone's clicks, from a table or file, without retraining. Give each click once.
+    def observe(self, clicks: Source) -> dict[str, int]:
+        """Take in everyone's clicks, from a table or file, without retraining. Returns what was left out, by reason.
 
-        It has session_id, article_id and time, and optionally reader_id, dwell, shown and context.
+        It takes what `newsfb convert log` takes, by the column names and rules of the model's dataset. A click that
+        is sent again counts once.
         """
-        table = parse.clicks_of(clicks, parse.STREAM, self._zone)
-        if not len(table):
-            return
-        if (last := pc.max(table["time"]).as_py()) > clock() * 1000 + DAY:
-            raise InputError(f"clicks: {format_time(last)} is in the future. Mend or delete that row.")
+        log, now = read_log(clicks, self._served.snapshot, needs_times=True), _now()
         with self._lock:
-            recent = table.filter(pc.greater_equal(table["time"], self._served.snapshot.counted - HOUR))
-            if len(recent) < len(table):
-                getLogger(__name__).warning(
-                    f"Left out {len(table) - len(recent):,} clicks made over an hour before the latest one known."
-                )
-            if not len(recent):
-                return
-            unknown = self._served.articles.unknown(recent["article_id"])
-            if len(unknown) > self._served.articles.spare:
-                self._rebuild(self._served.articles.extended(len(unknown)))
-            served = self._served
-            served.articles.name(unknown)
-            served.observe(parse.stream_of(recent, served.articles, self._contexts, served.snapshot))
+            observing.drop_untimely(log, self._served, now)
+            if len(log.clicks):
+                table = ClickTable(log, self._served.articles.matcher)
+                if not self._served.snapshot.rules.article_table:
+                    ids, places = table.article_ids
+                    self._adopt(ids[pd.unique(places[table.kind == CLICK])].tolist())
+                observing.observe(table, self._served, self._contexts, now, log.dropped)
+        warn_of(log.dropped)
+        return {reason: int(count) for reason, count in sorted(log.dropped.items()) if count}
 
     def add_articles(self, articles: Source, vectors: np.ndarray | None = None) -> None:
         """Add articles, or update them, from a table or file.
 
-        It has article_id, and optionally published, category, subcategory, title and words. `vectors` has a
-        row for each, for a model trained on content vectors that came with the data.
+        It has article_id, and optionally published, category, subcategory, title and words. An article whose
+        `published` is empty is a draft. `vectors` has a row for each, for a model trained on content vectors that
+        came with the data.
         """
-        with parse.without_flags():
-            table = read_articles(articles, Options(time_zone=self._zone))
+        options = options_of(self._served.snapshot)
+        with values.without_flags():
+            sheet = sheet_of(articles, Wanted(*ARTICLES, options.columns), "articles")
+            dated, table = "published" in sheet.columns, read_articles(sheet, options)
         if len(table):
             with self._lock:
-                self._rebuild(with_articles(self._served.articles, table, vectors, self._served.snapshot))
+                self._rebuild(with_articles(self._served.articles, table, vectors, dated))
 
-    def _moment(self, at: Any, clicked: np.ndarray) -> int:
-        last = int(clicked[clicked != NEVER].max(initial=0))
-        at = max(self._served.snapshot.latest + 1, last) if at is None else parse.moment(at, self._zone)
+    def withdraw(self, articles: Iterable[Any]) -> None:
+        """Never list these articles again, also after `save` and `load`, or a new training into the same folder."""
+        ids = self._ids("articles", articles)
+        with self._lock:
+            known, snapshot = self._served.articles, self._served.snapshot
+            snapshot.withdrawn = sorted({*snapshot.withdrawn, *map(known.matcher, ids)} - {""})
+            known.withdraw(ids)
+
+    def _ids(self, name: str, given: Any) -> list[str]:
+        return values.raw_ids(name, given, self._served.snapshot.rules.columns)
+
+    def _moment(self, at: Any, sessions: SessionColumns) -> int:
+        """The time of a request. Clicks that the clock would not believe have no say in it."""
+        snapshot, times = self._served.snapshot, sessions.clicks.time[1:]
+        clock, believed = snapshot.gate.clock, values.is_known(times)
+        if (times[believed] > clock.limit).any():
+            now, who = _now(), np.repeat(np.arange(len(sessions.end)), sessions.length)
+            believed &= times <= now + SKEW
+            clock = Clock(clock.agreed, clock.limit)
+            if len(sessions.end) > 1:
+                clock.advance(times[believed], who[believed], busy=0)
+            believed &= (times <= clock.limit) | (times >= now - SKEW)
+        last = int(times[believed].max(initial=0))
+        at = max(snapshot.latest + 1, last) if at is None else values.moment(at, self._zone)
         if at < last:
             raise InputError(f"at is {format_time(at)}, before a click made at {format_time(last)}. Give a later time.")
         return at
 
-    @torch.no_grad()
-    def _rank(
+    def _checked(
         self,
-        sessions: SessionColumns,
-        at: int,
         k: int,
         allow: Iterable[Any] | None = None,
         deny: Iterable[Any] | None = None,
         diversity: float | None = None,
         long_tail: float | None = None,
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> dict[str, Any]:
         if not isinstance(k, Integral) or k < 1:
             raise InputError(f"k cannot be {k!r}. Give a whole number of 1 or more.")
         for name, strength in [("diversity", diversity), ("long_tail", long_tail)]:
             if strength is not None and not (isinstance(strength, Real) and 0 <= strength < np.inf):
                 raise InputError(f"{name} cannot be {strength!r}. Give a number of 0 or more.")
-        served = self._served
-        excluded = served.unavailable(at)
-        if deny is not None:
-            excluded[served.articles.items(parse.raw_ids("deny", deny))] = True
-        allowed = None if allow is None else served.articles.items(parse.raw_ids("allow", allow))
-        return served.rank(
-            sessions, at, excluded, allowed, served.list_maker(min(k, len(excluded)), diversity, long_tail)
-        )
+        lists = [None if ids is None else self._ids(name, ids) for name, ids in (("allow", allow), ("deny", deny))]
+        return {"k": min(k, len(self._served.articles.ids)), "lists": lists, "strengths": (diversity, long_tail)}
 
-    def _snapshot(self, articles: Articles) -> Snapshot:
+    @torch.no_grad()
+    def _rank(
+        self, sessions: SessionColumns, at: int, k: int, lists: list[list[str] | None], strengths: tuple
+    ) -> tuple[np.ndarray, np.ndarray]:
+        served = self._served
+        allowed, denied = (None if ids is None else served.articles.items(ids) for ids in lists)
+        return served.as_of(at).rank(sessions, at, allowed, denied, served.list_maker(k, *strengths))
+
+    def _adopt(self, ids: list[str]) -> None:
+        """Without a table of articles, whatever is clicked is one."""
+        if unknown := self._served.articles.unknown(ids):
+            if len(unknown) > self._served.articles.spare:
+                self._rebuild(self._served.articles.extended(len(unknown)))
+            self._served.articles.name(unknown)
+
+    def _snapshot(self, catalogue: Catalogue) -> Snapshot:
         counters = self._served.counters
         arrays = {} if counters is None else counter_arrays(counters)
-        return replace(self._served.snapshot, catalogue=articles.catalogue, counters=arrays)
+        return replace(self._served.snapshot, catalogue=catalogue, counters=arrays)
 
-    def _rebuild(self, articles: Articles) -> None:
-        self._served = ServedModel(self._kind, self._snapshot(articles))
+    def _rebuild(self, catalogue: Catalogue) -> None:
+        self._served = ServedModel(self._kind, self._snapshot(catalogue))
+
+
+def _now() -> int:
+    return time.time_ns() // 10**6

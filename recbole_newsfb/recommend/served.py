@@ -1,89 +1,112 @@
 """A model built from a snapshot, ranking as the evaluator does."""
 
+import copy
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
-from recbole_newsfb.data.batch import Batch, take
-from recbole_newsfb.data.columns import Stream, key_of
-from recbole_newsfb.data.feedback import feedback_fields
+from recbole_newsfb.convert.keys import key_of
+from recbole_newsfb.data.batch import take
+from recbole_newsfb.data.columns import NEVER, Ragged, Requests, Stream
+from recbole_newsfb.data.gather import gather, session_lists
+from recbole_newsfb.data.timeline import latest
 from recbole_newsfb.evaluator.lists import ListMaker, mask_non_candidates
 from recbole_newsfb.evaluator.scoring import Scorer
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.recommend.articles import Articles
 from recbole_newsfb.recommend.sessions import SessionColumns
-from recbole_newsfb.trainer.snapshot import COUNTING_DELAY, HEAT_SPAN, Snapshot
+from recbole_newsfb.trainer.snapshot import Snapshot
 
 MOST_ALLOWED = 4096  # an allow list of up to so many articles takes the place of a model's shortlist
 
 
 class ServedModel:
-    """Keeps the snapshot's times and heat up to date. Made anew when the catalogue changes."""
+    """Keeps its snapshot up to date. Made anew when the catalogue changes."""
 
     def __init__(self, kind: type, snapshot: Snapshot) -> None:
-        self.snapshot, self.articles = snapshot, Articles(snapshot.catalogue)
+        self.snapshot, self.articles = snapshot, Articles(snapshot)
         self.model, self.dataset = snapshot.build(kind)
         self.config, self.contract = self.dataset.config, contract_of(self.model)
-        self.counters = self.contract.counters
+        self.counters, self.inputs = self.contract.counters, self.contract.inputs or ()
+        self.reads_dwell = self.counters is not None and "reading_time_list" in self.inputs
         self.scorer = Scorer(self.model, self.dataset)
         self.list_makers: dict[tuple, ListMaker] = {}
+        self._ahead: dict[int, ServedModel] = {}  # by how many held clicks it has counted
         # From here on the model holds these.
         snapshot.weights, snapshot.counters = self.model.state_dict(), {}
         snapshot.item_counts = self.dataset.item_counts
         more = self.dataset.item_num - len(snapshot.heat)
         snapshot.heat = np.pad(snapshot.heat, (0, more), constant_values=-np.inf)
 
-    def observe(self, clicks: Stream) -> None:
-        snapshot = self.snapshot
-        np.minimum.at(self.articles.available_at, clicks.item, clicks.time + 1)
-        np.logaddexp.at(snapshot.heat, clicks.item, clicks.time / HEAT_SPAN)
-        snapshot.latest = max(snapshot.latest, int(clicks.time.max()))
-        if self.counters is not None:
-            # Counters only run forwards, so a click that comes late counts as made when it came.
-            self.counters.observe(clicks._replace(time=np.maximum(clicks.time, snapshot.counted - 1)))
-        snapshot.counted = max(snapshot.counted, snapshot.latest - COUNTING_DELAY)
-        if self.counters is not None:
-            self.counters.count_until(snapshot.counted)
+    def observe(self, clicks: Stream, who: np.ndarray, now: int) -> int:
+        """As the snapshot's."""
+        wrong = self.snapshot.observe(clicks, who, self.counters, now)
+        self.articles.refresh(clicks.item)
+        self._ahead = {}
+        return wrong
+
+    def as_of(self, at: int) -> "ServedModel":
+        """The model for a request. One made after held clicks gets a copy that has counted them.
+
+        Counting cannot be undone, and the request may come from the same wrong clock as they do.
+        """
+        held = self.snapshot.gate.held
+        if held is None or not (passed := int(held.time.searchsorted(at))):
+            return self
+        if passed not in self._ahead:
+            ahead = copy.copy(self)
+            ahead.snapshot = replace(self.snapshot, heat=self.snapshot.heat.copy())
+            if self.counters is not None:
+                ahead.model, counters = copy.copy(self.model), copy.copy(self.counters)
+                counters.state, counters.cursor = copy.deepcopy((counters.state, counters.cursor))
+                ahead.counters = ahead.model.counters = counters
+                ahead.contract, ahead.scorer = contract_of(ahead.model), Scorer(ahead.model, self.dataset)
+            ahead.snapshot.count(held.rows(0, passed), ahead.counters)
+            self._ahead = {passed: ahead}
+        return self._ahead[passed]
 
     def rank(
-        self, sessions: SessionColumns, at: int, excluded: np.ndarray, allowed: np.ndarray | None, list_maker: ListMaker
+        self,
+        sessions: SessionColumns,
+        at: int,
+        allowed: np.ndarray | None,
+        denied: np.ndarray | None,
+        list_maker: ListMaker,
     ) -> tuple[np.ndarray, np.ndarray]:
         """[sessions, k] scores and items. Item 0 fills a list that falls short."""
+        listed_from = self.articles.listed_from
+        if denied is not None:
+            listed_from = listed_from.copy()
+            listed_from[denied] = NEVER
         if allowed is not None:
-            allowed = np.unique(allowed[~excluded[allowed]])
-            excluded = np.ones_like(excluded)
-            excluded[allowed] = False
-        read, hidden = torch.from_numpy(sessions.item.padded()), torch.from_numpy(np.flatnonzero(excluded))
+            allowed = np.unique(allowed[(allowed > 0) & (listed_from[allowed] <= at)])
+            listed_from = np.full(len(listed_from), NEVER)
+            listed_from[allowed] = at
+        places, real = latest(sessions.end, sessions.length, sessions.length.max(initial=1))
+        read = torch.from_numpy(sessions.clicks.item[places] * real)
         values, items = np.zeros((len(read), list_maker.k)), np.zeros((len(read), list_maker.k), np.int64)
 
         def choose(rows: Tensor, scores: Tensor) -> None:
             own = read[rows]
-            mask_non_candidates(scores.index_fill_(1, hidden, -torch.inf), None, None if self.config.repeats else own)
+            mask_non_candidates(scores, listed_from, np.array([at]), None if self.config.repeats else own)
             values[rows.numpy()], items[rows.numpy()] = (
                 best.numpy()[:, : list_maker.k] for best in list_maker(scores, own)
             )
 
         # Models never train on sessions without a known article, so those get the most read articles.
-        needs_clicks = not sessions.history.item.any() and not self.contract.ignores_session
-        empty = np.flatnonzero(~read.numpy().any(axis=1) & needs_clicks)
+        has_history = sessions.history is not None and sessions.history.item.any()
+        empty = np.flatnonzero((sessions.length == 0) & (not has_history and not self.contract.ignores_session))
         if len(empty) < len(read):
             for rows, scores in self._scores(self._batch(sessions, at), allowed):
                 choose(rows, scores)
         if len(empty):
-            heat = np.exp(self.snapshot.heat - self.snapshot.latest / HEAT_SPAN)
-            choose(torch.from_numpy(empty[:1]), torch.from_numpy(heat[None]))
+            choose(torch.from_numpy(empty[:1]), torch.from_numpy(self.snapshot.recent_clicks()[None]))
             values[empty], items[empty] = values[empty[0]], items[empty[0]]
         return values, items
-
-    def unavailable(self, at: int) -> np.ndarray:
-        """[items] which cannot be recommended yet. A paper's protocol may allow all of its fold's articles."""
-        later = self.articles.available_at > at
-        if self.config.candidates != "out":
-            later[: self.snapshot.trained] = False
-        return later
 
     def list_maker(self, k: int, diversity: float | None, long_tail: float | None) -> ListMaker:
         strengths = {"diversity": diversity, "long_tail": long_tail}
@@ -103,21 +126,27 @@ class ServedModel:
             yield rows, scores.new_zeros((len(rows), self.scorer.size)).scatter_(1, items, scores)
 
     def _batch(self, sessions: SessionColumns, at: int) -> Interaction:
-        config, snapshot = self.config, self.snapshot
+        snapshot, width = self.snapshot, self.config.MAX_ITEM_LIST_LENGTH
         snapshot.counted = max(snapshot.counted, min(at, snapshot.latest + 1))  # the model is about to count so far
-        width = config.MAX_ITEM_LIST_LENGTH
-        lists = sessions.lists(at, width, snapshot.signals.get("dwell"))
-        times = np.full(len(sessions.reader), at)
-        batch = Batch(config, lists, times, sessions.context)
-        users = batch.last_item
+        unknown = readers = np.zeros(len(sessions.end), np.int64)
         if snapshot.readers is not None:
             numbers = self.dataset.field2token_id[self.dataset.uid_field]
-            users = np.array([numbers.get(reader, 0) for reader in sessions.reader])
-        inputs = self.contract.inputs or ()
-        fields = {self.dataset.uid_field: users}
-        fields |= feedback_fields(batch, snapshot.signals, sessions.logged(inputs, width))
-        raw_ids = {"session_key": sessions.name, "reader_key": sessions.reader}
-        fields |= {name: key_of(ids) for name, ids in raw_ids.items() if name in inputs}
-        if self.counters is not None:  # counters cannot run backwards
-            fields["request_time"] = np.maximum(times, snapshot.counted)
-        return batch.interaction(fields)
+            readers = np.array([numbers.get(reader, 0) for reader in sessions.readers])
+        times = unknown + (at if self.counters is None else max(at, snapshot.counted))  # counters cannot run backwards
+        requests = Requests(
+            times, unknown, readers, sessions.context, unknown, sessions.end, sessions.length, unknown, times
+        )
+        lists = session_lists(sessions.clicks, requests, width, snapshot.signals, sessions.history)
+
+        def session_keys() -> np.ndarray:
+            ids, readers = key_of(np.concatenate([sessions.ids, sessions.readers])).reshape(2, -1)
+            return snapshot.sessions.keys(ids, readers, sessions.opened, at) if (ids | readers).any() else ids
+
+        keys = {"session_key": session_keys, "reader_key": lambda: key_of(sessions.readers)}
+        logged = {name: _latest(items, width) for name, items in sessions.feedback.items() if name in self.inputs}
+        return gather(self.dataset, requests, lists, keys, logged)
+
+
+def _latest(lists: Ragged, width: int) -> np.ndarray:
+    places, real = latest(lists.offsets[1:], lists.lengths, width)
+    return np.append(lists.values, 0)[places] * real

@@ -64,9 +64,9 @@ class FileSettings(Section):
         None, "The model, for [serving](serving.md)", check=_writable, unused_by=RECBOLE, everywhere=True
     )
     export_at = Setting(
-        "cut",
-        "Whether the export knows the clicks up to the test period, or to its end",
-        choices=("cut", "end"),
+        "end",
+        "Whether the export knows the whole log, or its clicks up to the test period",
+        choices=("end", "cut"),
         unused_by=RECBOLE,
     )
     prediction_file = Setting[str | None](

@@ -1,19 +1,24 @@
 """A trained model as plain data, from which it can be built again without its training clicks."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from recbole.data.interaction import Interaction
 from recbole.utils import ModelType
 from torch import Tensor
 
+from recbole_newsfb.convert.clocks import Clock
+from recbole_newsfb.convert.options import Rules
 from recbole_newsfb.data.catalogue import Catalogue
-from recbole_newsfb.data.columns import Stream
+from recbole_newsfb.data.columns import NEVER, Stream
 from recbole_newsfb.data.dataset import CatalogueDataset, NewsDataset
+from recbole_newsfb.data.gate import Gate
+from recbole_newsfb.data.open_sessions import OpenSessions
 from recbole_newsfb.fastpath.wrapping import build_model
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.model.counting.counters import Counters
@@ -29,7 +34,7 @@ HEAT_SPAN = HOUR  # a click's heat falls by a factor of e in this many milliseco
 @dataclass
 class Snapshot:
     settings: dict[str, Any]
-    catalogue: Catalogue
+    catalogue: Catalogue  # its table also has `embargo`: see `with_embargoes`
     contexts: dict[str, list[str]]
     signals: dict[str, str]
     content: dict[str, Any] | None  # how the dataset's content vectors were made
@@ -41,25 +46,36 @@ class Snapshot:
     heat: np.ndarray  # [items] log of the sum over clicks of exp(time / HEAT_SPAN)
     weights: dict[str, Tensor]
     counters: dict[str, np.ndarray]
+    rules: Rules
+    gate: Gate
+    sessions: OpenSessions
+    withdrawn: list[str] = field(default_factory=list)  # raw ids, known or not
+    trained_at: int = 0  # the machine's time; later trainings have later ones
 
     @classmethod
-    def of(cls, model: Any, dataset: NewsDataset) -> "Snapshot":
-        """The model without its counters."""
-        config, fold = dataset.config, dataset.fold
-        known = fold.clicks.time < _until(dataset)
-        items, times = fold.clicks.item[known], fold.clicks.time[known]
-        latest, last = int(times.max()), np.zeros(dataset.item_num, np.int64)
+    def of(cls, model: Any, dataset: NewsDataset, rows: np.ndarray) -> "Snapshot":
+        """The model at the cut, without its counters. `rows` are those of the log's articles, the fold's first."""
+        config, fold, log = dataset.config, dataset.fold, dataset.fold.log
+        items = np.append(fold.clicks.item, fold.item_of[fold.singles.item])
+        times = np.append(fold.clicks.time, fold.singles.time)
+        items, times = items[times < fold.period.cut], times[times < fold.period.cut]
+        latest, last = int(times.max()), np.zeros(len(rows), np.int64)
         np.maximum.at(last, items, times)
         with np.errstate(divide="ignore"):
             heat = np.log(np.bincount(items, np.exp((times - last[items]) / HEAT_SPAN), len(last))) + last / HEAT_SPAN
+        available_at = log.articles["published"].to_numpy().copy()
+        available_at[fold.article_rows] = fold.catalogue.available_at
+        catalogue = Catalogue.of(log, rows, available_at, fold.period.cut, config.time_zone)
+        catalogue.fitted = dict(fold.catalogue.fitted)
         settings = {key: value for key, value in config.final_config_dict.items() if not names_a_place(key)}
-        return cls(
+        rules = Rules.of(log.manifest)
+        snapshot = cls(
             settings=json.loads(json.dumps(settings, default=str)),
-            catalogue=dataset.catalogue,
+            catalogue=catalogue,
             contexts=dataset.contexts,
             signals=dataset.signals,
-            content=fold.log.manifest.get("content"),
-            readers=fold.log.readers.raw().tolist() if config.user == "reader" else None,
+            content=log.manifest.get("content"),
+            readers=log.readers.raw().tolist() if config.user == "reader" else None,
             trained=dataset.item_num,
             latest=latest,
             counted=latest - COUNTING_DELAY,
@@ -67,13 +83,48 @@ class Snapshot:
             heat=heat,
             weights={name: weight.cpu() for name, weight in model.state_dict().items()},
             counters={},
+            rules=rules,
+            gate=Gate(Clock(latest)),
+            sessions=OpenSessions(rules, config.repeats),
         )
+        catalogue.table = snapshot.with_embargoes(catalogue.table)
+        return snapshot
 
-    def count(self, counters: Counters, dataset: NewsDataset) -> None:
-        """Take in a model's counters as they stand after the latest click."""
-        counters = counters.following(dataset, _until(dataset))
-        counters.count_until(self.counted)
-        self.counters = counter_arrays(counters)
+    def with_embargoes(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Before its `embargo`, an article is not listed, and clicks on it do not count. A draft's is NEVER."""
+        published, out = table["published"].to_numpy(), table["out"].to_numpy()
+        embargo = np.where(published == NEVER, -NEVER, published)
+        if self.rules.article_table and self.signals.get("published") == "logged":
+            embargo[(published == NEVER) & (out == NEVER) & (table["id"] != "").to_numpy()] = NEVER
+        if self.settings["candidates"] != "out":  # such a protocol ranks all of its fold's articles at any time
+            embargo[: self.trained] = -NEVER
+        return table.assign(embargo=embargo, out=np.maximum(out, embargo))
+
+    def recent_clicks(self) -> np.ndarray:
+        """[items] clicks, each faded by its age at the latest one."""
+        return np.exp(self.heat - self.latest / HEAT_SPAN)
+
+    def observe(self, clicks: Stream, who: np.ndarray, counters: Counters | None, now: int | None = None) -> int:
+        """Take in clean clicks, in time order. Returns how many that were held have turned out to be misdated."""
+        embargo = self.catalogue.table["embargo"].to_numpy()[clicks.item]
+        np.minimum.at(self.catalogue.available_at, clicks.item, np.maximum(clicks.time + 1, embargo))
+        recent = self.heat[self.heat > self.latest / HEAT_SPAN - 4]  # the rest add little, and exp takes long
+        clicks, wrong = self.gate.admit(clicks, who, np.exp(recent - self.latest / HEAT_SPAN).sum(), now)
+        self.sessions.move_to(self.gate.clock.agreed)
+        self.count(clicks, counters)
+        return wrong
+
+    def count(self, clicks: Stream, counters: Counters | None) -> None:
+        if not len(clicks.time):
+            return
+        np.logaddexp.at(self.heat, clicks.item, clicks.time / HEAT_SPAN)
+        self.latest = max(self.latest, int(clicks.time[-1]))
+        if counters is not None:
+            # Counters only run forwards, so a click that comes late counts as made when it came.
+            counters.observe(clicks._replace(time=np.maximum(clicks.time, self.counted - 1)))
+        self.counted = max(self.counted, self.gate.clock.agreed - COUNTING_DELAY)
+        if counters is not None:
+            counters.count_until(self.counted)
 
     def build(self, kind: Any) -> tuple[Any, "ServedDataset"]:
         """The model and its dataset. The catalogue may have grown since the weights and counters were taken."""
@@ -148,12 +199,6 @@ def _grown(weight: Tensor, shape: torch.Size, items: int) -> Tensor:
             before, after = weight.tensor_split([items], axis)
             weight = torch.cat([before, zeros, after], axis)
     return weight
-
-
-def _until(dataset: NewsDataset) -> int:
-    """The last sessions get an hour to finish. Stray clicks from long after would make all the others look old."""
-    period = dataset.fold.period
-    return period.end + HOUR if dataset.config.export_at == "end" else period.cut
 
 
 def names_a_place(key: str) -> bool:

@@ -18,7 +18,7 @@ FILES = {
 
 
 def content(tmp_path, **options):
-    result = converted("log", FILES, tmp_path, **options)
+    result = converted("log", FILES, tmp_path, trust_clicks=True, **options)
     return np.load(result.folder / "content.npy"), result.manifest
 
 

@@ -131,7 +131,11 @@ def test_the_table_of_articles(tmp_path):
     table = 'article_id\tpublished\tcategory\ttitle\twords\n7\t2024-03-04T11:00\tSport\t"Open\t1,200\n'
     table += '9\t2024-03-05\tsport \t"So" it is\t\n'
     table += "007\t2024-03-04T11:30\tSport\tCafe\u0301\t5\n9\t2024-03-04\tSport\tOld\t\n"
-    result = converted("log", {"a.csv": CLICKS, "articles.csv": table}, tmp_path, time_zone="Europe/Oslo")
+    files = {"a.csv": CLICKS, "articles.csv": table}
+    decided = converted("log", files, tmp_path, time_zone="Europe/Oslo")
+    assert decided.sessions() == {"s2": "9 007"} and decided.manifest["dropped"] == {"before_publication": 2}
+    assert [decided.ids(shown) for shown in decided.parquet("impressions")["shown"]] == [["9"], ["9"], ["007", "7"]]
+    result = converted("log", files, tmp_path, time_zone="Europe/Oslo", trust_clicks=True)
     assert result.manifest["time_origin"] == T // 1000 - 3600
     assert result.item == {
         "item_id": ["007", "7", "9"],

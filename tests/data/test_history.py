@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -51,6 +53,8 @@ def test_an_article_that_only_later_sessions_bring_out_is_in_no_earlier_history(
     later = {"session_id": "later", "reader_id": "bob"}
     rows = [later | {"article_id": article, "time": 2 * DAY + 50_000 + step} for step, article in enumerate("ca")]
     write_converted("log", clicks("reader_id") + rows)
+    assert seen("NRMS")[:3] == ["abcd", "abcf", "abcfg"]  # a session of one click brings it out too
+    Path("atomic_files/log/singles.parquet").unlink()
     assert seen("NRMS")[:3] == ["abd", "abf", "abfg"]
 
 

@@ -54,7 +54,7 @@ def test_the_term_follows_its_description(small):
 
 def test_recent_clicks_equal_a_plain_sum_in_training_and_in_ranking(small):
     dataset = prepared("Pop", **small, track="live")[3].dataset
-    clicks, items = dataset.fold.clicks, torch.arange(dataset.item_num)
+    clicks, items = dataset.fold.stream(0, dataset.horizon), torch.arange(dataset.item_num)
     times = np.sort(np.random.default_rng(0).choice(clicks.time, 40))
     minutes = clicks.time // MINUTE
     counted = minutes < times[:, None] // MINUTE

@@ -54,8 +54,8 @@ def test_damage_is_named(copy, name):
 
 
 def test_a_newer_format_is_refused(copy):
-    (copy / INDEX).write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(InputError, match="format 2.*Upgrade"):
+    (copy / INDEX).write_text(json.dumps({"format_version": 3}))
+    with pytest.raises(InputError, match="format 3.*Upgrade"):
         Recommender.load(copy)
 
 
@@ -69,7 +69,7 @@ def test_a_failed_save_leaves_the_old_export(copy, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         model.save(copy)
     assert contents(copy) == before
-    assert [path.name for path in Path().iterdir()] == ["copy"]
+    assert sorted(path.name for path in Path().iterdir()) == [".copy.lock", "copy"]
 
 
 def test_only_an_export_is_replaced(copy):

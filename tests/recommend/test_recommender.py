@@ -8,14 +8,15 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from recbole_newsfb import Recommender
+from recbole_newsfb import Recommender, from_frames
 from recbole_newsfb.cli.newsfb import main
 from recbole_newsfb.convert.times import parse_time
-from recbole_newsfb.data.columns import NEVER
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.run import run
 from recbole_newsfb.recommend.articles import SPARE_ROWS
-from recbole_newsfb.recommend.sessions import SessionColumns, moment, single_list
+from recbole_newsfb.recommend.sessions import one_session
+from recbole_newsfb.recommend.values import moment, unknown_times
+from tests.recommend.newsroom import tidy_clicks
 
 MINUTE, DAY = pd.Timedelta("1min"), pd.Timedelta("1D")
 
@@ -35,8 +36,8 @@ def neural(load):
 
 
 @pytest.fixture
-def popular(load):
-    return load("RecentPop", track="live")
+def popular(without_table):
+    return Recommender.load(without_table("live"))
 
 
 def test_a_list_has_k_unread_articles_best_first(neural):
@@ -115,8 +116,8 @@ def test_a_request_far_ahead_or_behind_changes_no_later_answer(load, name):
 
 
 @pytest.mark.parametrize("track", ["live", "frozen"])
-def test_observed_clicks_count_and_unknown_articles_join(load, track):
-    model = load("RecentPop", track=track)
+def test_observed_clicks_count_and_unknown_articles_join(without_table, track):
+    model = Recommender.load(without_table(track))
     now = model.latest + DAY
     model.observe(clicks_on(["new"] * 3 + ["5"] * 2, now))
     assert model.recommend(["11"], k=2).to_numpy().tolist() == [["new", 3], ["5", 2]]
@@ -128,7 +129,7 @@ def test_observed_clicks_count_and_unknown_articles_join(load, track):
 
 def test_late_clicks(popular, caplog):
     now = popular.latest + DAY
-    popular.observe(clicks_on(["5"], now))
+    popular.observe(clicks_on(["5", "11"], now, 9))
     popular.recommend(["11"])
     popular.observe(clicks_on(["6", "6", "7", "7", "7"], [now - 10 * MINUTE] * 2 + [now - DAY] * 3))
     assert popular.recommend(["11"], k=2).to_numpy().tolist() == [["6", 2], ["5", 1]]
@@ -138,7 +139,8 @@ def test_late_clicks(popular, caplog):
 def test_the_stream_is_not_kept(popular):
     for day in range(1, 4):
         popular.observe(clicks_on(["5"] * 3000, popular.latest + np.arange(3000) * MINUTE, 3000 * day))
-        assert len(popular._served.counters.uncounted().time) == 2
+        assert len(popular._served.counters.uncounted().time) == 3
+        assert len(popular._served.snapshot.sessions.rows()) < 300
 
 
 def test_an_added_article_is_scored_by_its_metadata_once_out(exported, load):
@@ -150,7 +152,7 @@ def test_an_added_article_is_scored_by_its_metadata_once_out(exported, load):
     rows = [twin, twin | {"category": old["category"].upper()}, twin | {"title": "Other words"}, {}]
     new = pd.DataFrame([*rows, {"published": fold.period.end}]).assign(article_id=[*"abcde"])
     for row in range(len(new)):
-        model.add_articles(new[row : row + 1])
+        model.add_articles(new[row : row + 1].dropna(axis=1))
     scores = model.recommend(["11"], k=200).set_index("article_id")["score"]
     assert scores["a"] == pytest.approx(scores["b"], abs=1e-6)
     assert scores["a"] != pytest.approx(scores["c"], abs=1e-6)
@@ -158,11 +160,11 @@ def test_an_added_article_is_scored_by_its_metadata_once_out(exported, load):
     assert "e" in ids(model.recommend(["11"], at=fold.period.end, k=200))
     np.testing.assert_allclose(scores[ids(before)], before["score"], atol=1e-5)
     model.add_articles(pd.DataFrame({"article_id": ["c"], "title": [old["title"]]}))
-    assert model.recommend(["11"], allow=["c"])["score"][0] == pytest.approx(scores["a"], abs=1e-6)
+    assert np.ptp(model.recommend(["11"], allow=["a", "c"])["score"].to_numpy()) < 1e-6
 
 
-def test_threads(load):
-    model, alone = load("RecentPop", track="live"), load("RecentPop", track="live")
+def test_threads(without_table):
+    model, alone = (Recommender.load(without_table("live")) for _ in range(2))
     now = model.latest + DAY
     parts = [clicks_on([f"n{number}"] * (number + 1), now, 100 * number) for number in range(24)]
 
@@ -187,9 +189,8 @@ def test_threads(load):
         (lambda model: model.recommend(["11"], reading_times=[-3]), "Give seconds"),
         (lambda model: model.recommend(["11"], context={"devise": "phone"}), "Did you mean 'device'"),
         (lambda model: model.recommend(["11"], diversity=-1), "diversity cannot be"),
-        (lambda model: model.observe(clicks_on(["5"], "2099-01-01")), "in the future"),
+        (lambda model: model.observe([("s", "5", 2e9)]), "Give a pandas DataFrame"),
         (lambda model: model.observe(pd.DataFrame({"article_id": [5], "time": [2e9]})), "session_id.*yours.$"),
-        (lambda model: model.observe(clicks_on(["5"], None)), "row 1: time"),
         (lambda model: model.add_articles(pd.DataFrame({"article_id": ["a"]}), np.ones((1, 3))), "without content"),
     ],
 )
@@ -200,10 +201,10 @@ def test_mistakes_are_named_and_change_nothing(popular, call, message):
     assert_frame_equal(popular.recommend(["11"]), before)
 
 
-def test_the_command(exported, popular, tmp_path, capsys):
-    saved = str(exported("RecentPop", track="live")[1])
+def test_the_command(without_table, popular, tmp_path, capsys):
+    saved = str(without_table("live"))
     clicks_on(["=1+1"] * 2 + ["5"], popular.latest + DAY).to_csv("today.csv", sep=";", index=False)
-    main(["recommend", saved, "--observe", "today.csv", "--save", "newer", "--session", "11, 42,?", "-k", "2"])
+    main(["recommend", saved, "--observe", "today.csv", "--save", "newer", "--session", "11, 32,?", "-k", "2"])
     printed = capsys.readouterr()
     assert printed.out.splitlines() == ["article_id,score", "=1+1,2", "5,1"]
     assert "unknown: ?" in printed.err
@@ -227,14 +228,13 @@ def test_a_time_means_what_it_does_in_a_file(value):
     assert moment(value, "Europe/Oslo") == parse_time(value, "Europe/Oslo")
 
 
-def test_reading_times_come_from_gaps_where_training_derived_them():
-    items, times = single_list(np.array([5, 0, 6, 7, 8, 9])), np.array([0, 4000, 9000, 9000, NEVER, 20_000])
-    session = SessionColumns(items, times, np.array([-1.0] * 3 + [7, -1, 50]), np.zeros((1, 0)), [""], [""], {})
-    lists = session.lists(30_000, 6, "derived")
-    assert lists.item.tolist() == [[5, 6, 7, 8, 9, 0]]
-    assert lists.time[0, :5].tolist() == [0, 9000, 9000, 30_000, 20_000]
-    np.testing.assert_equal(lists.dwell[0, :5], [4, np.nan, 7, np.nan, np.nan])
-    np.testing.assert_equal(session.lists(30_000, 2, "logged").dwell, [[np.nan, 50]])
+def test_reading_times_come_from_gaps_as_in_convert(popular):
+    items, times = np.array([5, 0, 6, 7, 7, 8, 5, 9]), np.array([0, 4, 9, 9, 12, 20, 30, 0]) * 1000 + 2 * 10**12
+    times[-1:] = unknown_times(1)
+    served, nobody = popular._served, np.array([[""], [""]], object)
+    clicks = one_session(items, times, None, np.zeros((1, 0)), nobody, served.snapshot, served.articles).clicks
+    assert clicks.item[1:].tolist() == [5, 6, 7, 8, 9]
+    np.testing.assert_equal(clicks.dwell[1:], [4, np.nan, 11, 10, np.nan])
 
 
 @pytest.mark.parametrize("method", ["matrix", "word-vectors"])
@@ -261,9 +261,10 @@ def test_a_model_trained_on_impressions_ranks_an_allow_list(load):
     assert sorted(ids(load("NRMS", protocol="impression").recommend(["11"], allow=["3", "4"]))) == ["3", "4"]
 
 
-def test_an_empty_dwell_column_is_unknown_and_a_missing_one_is_derived(popular):
-    popular._served.snapshot.signals = {"dwell": "derived"}
-    clicks = clicks_on(["5"], popular.latest + DAY)
-    popular.observe(clicks.assign(dwell=np.nan))
-    popular.observe(clicks)
-    np.testing.assert_equal(popular._served.counters.uncounted().dwell, [np.nan, -1])
+def test_dwell_is_in_the_unit_of_the_column_that_was_converted():
+    from_frames(tidy_clicks().assign(ms=5000), name="mine", columns={"dwell": "ms"}, dwell_in_ms=True)
+    run("RecentPop", "mine", {"click_memory": 4096, "metrics": ["Hit"], "export_dir": "export"})
+    model = Recommender.load("export")
+    model.observe(clicks_on(["5"], model.latest, 1000).assign(ms=7000))
+    model.observe(clicks_on(["5"], model.latest, 1001).assign(dwell=8))
+    assert model._served.counters.uncounted().dwell[-2:].tolist() == [7, 8]

@@ -1,5 +1,6 @@
 """Serving gives the evaluator's own lists."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 from recbole_newsfb import Recommender
+from recbole_newsfb.data.columns import Columns
 from recbole_newsfb.data.history import histories_of
 from recbole_newsfb.host import install
 
@@ -19,13 +21,15 @@ CASES = 25
 
 
 def raw_clicks(fold):
-    """The fold's clicks, as a newsroom would log them."""
-    clicks, log, ids = fold.clicks, fold.log, fold.catalogue.table["id"].to_numpy()
+    """The fold's clicks and then its sessions of one click, as a newsroom would log them."""
+    clicks, ids = fold.log.named(fold.clicks), fold.catalogue.table["id"].to_numpy()
+    singles = replace(fold.singles, item=fold.item_of[fold.singles.item], context=fold.context_of(fold.singles.context))
+    clicks = Columns.joined([clicks, singles])
     skipped = fold.skipped.take(clicks.impression)
     return pd.DataFrame(
         {
-            "session_id": log.sessions.raw(clicks.session),
-            "reader_id": log.readers.raw(clicks.reader),
+            "session_id": clicks.session,
+            "reader_id": clicks.reader,
             "article_id": ids[clicks.item],
             "time": clicks.time,
             "dwell": clicks.dwell,
