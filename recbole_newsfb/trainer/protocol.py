@@ -34,6 +34,7 @@ class ProtocolTrainer(Trainer):
     outcome: Outcome
     chosen_epoch: int | None = None  # counted from 1
     still_improving = False
+    least_gain = 0.0  # after a long epoch, the greatest standard error that validation's hit rate can have
     fitted = resumed = False
     best: tuple[float, int, dict] | None = None  # score, epochs and state
     before_catching_up: dict | None = None  # the state that validation chose, while a checkpoint needs it
@@ -66,13 +67,16 @@ class ProtocolTrainer(Trainer):
             return super().fit(train_data, valid_data, verbose, saved, show_progress, callback_fn)
         saved = saved and self.config.process == 0
         if self.config.stopping_step is None:
-            self.stopping_step = 0 if train_data.size >= LONG_EPOCH else 2
+            self.stopping_step = 2
+            if valid_data and train_data.size >= LONG_EPOCH:
+                self.stopping_step, self.least_gain = 0, 0.5 / len(valid_data.dataset) ** 0.5
         if not self.resumed:
             self._pretrain(train_data, show_progress)
-        result = super().fit(train_data, valid_data, verbose, saved, show_progress, callback_fn)
+        super().fit(train_data, valid_data, verbose, saved, show_progress, callback_fn)
         epochs = self.epochs_done
         if self.best:
-            _, epochs, state = self.best
+            gain, epochs, state = self.best
+            self.best_valid_score = gain if self.valid_metric_bigger else -gain
             self._restore(state)
         self.chosen_epoch = epochs if self.learns else None
         self.still_improving = self.best is not None and 1 < epochs == self.epochs
@@ -89,7 +93,7 @@ class ProtocolTrainer(Trainer):
             self._save_checkpoint(epochs - 1, verbose=verbose)
             self.config = config
         self.fitted, self.before_catching_up = True, None
-        return result
+        return self.best_valid_score, self.best_valid_result
 
     def evaluate(
         self,
@@ -123,9 +127,12 @@ class ProtocolTrainer(Trainer):
 
     def _valid_epoch(self, valid_data: Any, show_progress: bool = False) -> Any:
         score, result = super()._valid_epoch(valid_data, show_progress)
-        gain = score if self.valid_metric_bigger else -score
-        if self.config.under_protocol and self.learns and (self.best is None or gain >= self.best[0]):
-            self.best = (gain, self.epochs_done, self._state())
+        if self.config.under_protocol and self.learns:
+            sign = 1 if self.valid_metric_bigger else -1
+            needed = self.best[0] + self.least_gain if self.best else -np.inf
+            self.best_valid_score = sign * needed  # RecBole's loop stops when a score falls short of this
+            if sign * score >= needed:
+                self.best = (sign * score, self.epochs_done, self._state())
         return score, result
 
     def _pretrain(self, train_data: Any, show_progress: bool) -> None:

@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch.nn import functional as F
@@ -67,3 +68,13 @@ def test_its_calendar_is_on_the_authors_clock_on_globo_alone(small):
     assert ((later.publish_rows - utc.publish_rows)[1:, 3] % 24 == 5).all()
     with pytest.raises(InputError, match="publish_time_zone cannot be"):
         configure("TCAR", name, {"publish_time_zone": "Mars"})
+
+
+def test_without_content_each_category_has_a_fixed_vector():
+    clicks = [(s, f"a{(s + place) % 30}", 1000 * s + place) for s in range(100) for place in range(3)]
+    articles = pd.DataFrame({"item_id": [f"a{n}" for n in range(30)], "category": list("xyz") * 10})
+    name = write_log("shelves", clicks, articles, category="logged")
+    first, second = (prepared("TCAR", name, **SMALL, seed=seed)[0].model.content for seed in (1, 2))
+    assert torch.equal(first.vectors, second.vectors)
+    assert first.vectors[1:].unique(dim=0).shape == (3, 250)
+    assert not list(first.parameters())

@@ -86,3 +86,13 @@ def test_frozen_validation_is_as_long_as_the_test_but_leaves_half_the_examples(s
     assert validation(test_period="1d")[0] == pytest.approx(24, abs=1)
     assert validation(test_period="2d", train_period="3d")[1] == pytest.approx(0.5, abs=0.02)
     assert validation(test_period="1d", track="live")[1] == pytest.approx(0.1, abs=0.01)
+
+
+def test_after_long_epochs_a_gain_within_the_noise_ends_training(small, monkeypatch):
+    monkeypatch.setattr("recbole_newsfb.trainer.protocol.LONG_EPOCH", 100)
+    trainer, train, valid, _ = prepared("GRU4Rec", **small | {"epochs": 9})
+    error = 0.5 / len(valid.dataset) ** 0.5
+    planned = iter([0.1, 0.1 + 1.1 * error, 0.1 + 2 * error, 0.9])
+    monkeypatch.setattr("recbole.trainer.trainer.calculate_valid_score", lambda *_: next(planned))
+    score, _ = trainer.fit(train, valid, verbose=False, saved=False)
+    assert (trainer.chosen_epoch, score, list(planned)) == (2, 0.1 + 1.1 * error, [0.9])

@@ -6,13 +6,17 @@ Session-based News Recommendation", SIGIR 2022.
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from recbole_newsfb.data.timeline import scrambled
 from recbole_newsfb.model.layers.articles import ArticleContent
 from recbole_newsfb.model.news_recommender import article_feature, has_signal
 from recbole_newsfb.model.sequential_recommender.carfeedback import CARFeedback
+
+CONTENT_SIZE = 250
 
 
 class TCAR(CARFeedback):
@@ -27,7 +31,8 @@ class TCAR(CARFeedback):
     Three leaks of that code are left out. The epoch is not chosen on the test set, articles that are not yet
     available take no part in training, and the last click's reading time is unknown unless it was logged.
 
-    A dataset without content vectors gets learned ones for the category and the length in their place.
+    A dataset without content vectors or titles gets a fixed random vector for each category, of size 250 as
+    Globo's are. Learned ones would start too small to score a new article.
     """
 
     def __init__(self, config: Any, dataset: Any) -> None:
@@ -35,10 +40,13 @@ class TCAR(CARFeedback):
         nn.init.normal_(self.position_embedding.weight, std=0.02)
 
     def read_content(self, config: Any, dataset: Any) -> ArticleContent:
-        has_vectors = article_feature(dataset, "content") is not None
-        content = ArticleContent(dataset, 0 if has_vectors else config["content_embedding_size"])
+        content, category = ArticleContent(dataset, 0), article_feature(dataset, "category")
         if has_signal(dataset, "content") and dataset.catalogue.vectors is not None:
             content.vectors = torch.tensor(dataset.catalogue.vectors)  # as published, and not of unit length
+        elif content.vectors is None and category is not None:
+            draws = scrambled(0, np.arange(dataset.num("category"))[:, None], np.arange(CONTENT_SIZE)) / 2**55 - 1
+            content.vectors = torch.tensor(draws).float()[category] * (category > 0)[:, None]
+            content.size = CONTENT_SIZE
         return content
 
     def read_calendar(self, config: Any, dataset: Any) -> Tensor | None:
