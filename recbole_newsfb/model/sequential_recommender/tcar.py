@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from recbole_newsfb.data.timeline import scrambled
+from recbole_newsfb.data.timeline import stable_hash
 from recbole_newsfb.model.layers.articles import ArticleContent
 from recbole_newsfb.model.news_recommender import article_feature, has_signal
 from recbole_newsfb.model.sequential_recommender.carfeedback import CARFeedback
@@ -44,7 +44,7 @@ class TCAR(CARFeedback):
         if has_signal(dataset, "content") and dataset.catalogue.vectors is not None:
             content.vectors = torch.tensor(dataset.catalogue.vectors)  # as published, and not of unit length
         elif content.vectors is None and category is not None:
-            draws = scrambled(0, np.arange(dataset.num("category"))[:, None], np.arange(CONTENT_SIZE)) / 2**55 - 1
+            draws = stable_hash(0, np.arange(dataset.num("category"))[:, None], np.arange(CONTENT_SIZE)) / 2**55 - 1
             content.vectors = torch.tensor(draws).float()[category] * (category > 0)[:, None]
             content.size = CONTENT_SIZE
         return content
