@@ -68,3 +68,11 @@ def test_absent_signals_are_named_once(caplog):
     with caplog.at_level(logging.WARNING):
         run("CARFeedback", write_log("bare", clicks), {"epochs": 1})
     assert caplog.messages == ["CARFeedback runs without content, reading times, publish times: the dataset has none."]
+
+
+@pytest.mark.parametrize("seed", [2020, 1, 2])
+def test_it_learns_a_plain_rule_whatever_the_seed(seed):
+    """Made up: each article is always followed by the next. From tiny ids, training could stop on a plateau."""
+    clicks = [(s, f"a{(17 * s + place) % 40}", 900 * s + 100 * place) for s in range(300) for place in range(4)]
+    settings = {"epochs": 12, "learning_rate": 0.02, "train_batch_size": 128, "embedding_size": 16, "topk": 1}
+    assert run("CARFeedback", write_log("ring", clicks), settings | {"seed": seed}).result["test"]["hit@1"] > 0.9

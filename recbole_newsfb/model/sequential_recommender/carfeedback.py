@@ -39,6 +39,7 @@ class CARFeedback(NextClickRecommender):
 
     inputs: tuple[str, ...] = ("reading_time_list", "click_calendar_list", "request_time")  # plugin only
     own_switches = ("freshness",)  # plugin only
+    id_scale = 25  # from the paper's tiny ids, training can rest on a plateau for many epochs, depending on the seed
     publish_rows: Tensor
 
     def __init__(self, config: Any, dataset: Any) -> None:
@@ -88,6 +89,8 @@ class CARFeedback(NextClickRecommender):
         for module in self.modules():
             if isinstance(module, (nn.Embedding, nn.Linear)):
                 nn.init.normal_(module.weight, std=0.002 if isinstance(module, nn.Embedding) else 0.05)
+        if self.use_ids:
+            self.item_embedding.weight.data *= self.id_scale
         self._add_freshness(config, dataset)  # plugin only
 
     def _add_freshness(self, config: Any, dataset: Any) -> None:  # plugin only

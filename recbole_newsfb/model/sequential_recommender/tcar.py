@@ -35,6 +35,8 @@ class TCAR(CARFeedback):
     Globo's are. Learned ones would start too small to score a new article.
     """
 
+    id_scale = 1
+
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
         nn.init.normal_(self.position_embedding.weight, std=0.02)
