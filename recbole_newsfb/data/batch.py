@@ -90,6 +90,8 @@ def take(batch: Interaction, rows: torch.Tensor | slice) -> Interaction:
 
 def distinct_rows(batch: Interaction) -> tuple[torch.Tensor, torch.Tensor]:
     """As np.unique over rows: the index of each distinct row, and for each row its place among those."""
+    if len(batch) == 1:
+        return torch.zeros(1, dtype=torch.long), torch.zeros(1, dtype=torch.long)
     columns = [values.reshape(len(batch), -1) for values in batch.interaction.values()]
     bits = torch.cat([c.view(torch.int32) if c.is_floating_point() else c for c in columns], dim=1).cpu()
     # Rows are compared by a 64-bit hash, which is many times quicker than sorting them.

@@ -35,13 +35,6 @@ class Scorer:
 
     def catalogue(self, batch: Interaction) -> Iterator[tuple[Tensor, Tensor]]:
         """Some rows of the batch and their [rows, N] scores, until all are done. Equal rows are scored once."""
-        if len(batch) == 1:  # a served request, which would spend longer on the search for equal rows
-            batch = self._prepared(batch)
-            yield (
-                torch.arange(1, device=self.device),
-                self._of_all(batch, self._queries(batch) if self.factorised else None),
-            )
-            return
         firsts, copies = distinct_rows(batch)
         batch = self._prepared(take(batch, firsts))
         queries = self._queries(batch) if self.factorised else None
@@ -56,6 +49,11 @@ class Scorer:
                 continue
             for part in torch.arange(low, high, device=self.device).split(self.rows):
                 yield rows[part], scores.index_select(0, copies[part] - start)
+
+    def one(self, batch: Interaction) -> Tensor:
+        """[1, N] scores of one request, without the steps that pay off only in a batch."""
+        batch = self._prepared(batch)
+        return self._of_all(batch, self.factorised.encode(batch) if self.factorised else None)
 
     def candidates(self, batch: Interaction, items: Tensor) -> Tensor:
         """[B, C] scores of the given items. Those of item 0, the padding, mean nothing."""

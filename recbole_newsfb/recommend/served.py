@@ -118,7 +118,7 @@ class ServedModel:
     def _scores(self, batch: Interaction, allowed: np.ndarray | None) -> Iterator[tuple[Tensor, Tensor]]:
         """Scores an allow list directly where it can, since a shortlist might miss the allowed articles."""
         if allowed is None or not 0 < len(allowed) <= MOST_ALLOWED or not self.contract.score_items:
-            yield from self.scorer.catalogue(batch)
+            yield from [(torch.arange(1), self.scorer.one(batch))] if len(batch) == 1 else self.scorer.catalogue(batch)
             return
         for rows in torch.arange(len(batch)).split(self.scorer.rows):
             items = torch.from_numpy(allowed).expand(len(rows), -1).contiguous()

@@ -1,12 +1,14 @@
 """The sessions that ask for lists, cut and cleaned as convert would."""
 
 from dataclasses import dataclass, field, replace
+from operator import ge
 
 import numpy as np
 import pandas as pd
 
 from recbole_newsfb.convert.identity import separate
 from recbole_newsfb.convert.log import UNKNOWN
+from recbole_newsfb.convert.repeats import derived_dwell
 from recbole_newsfb.convert.sessions import changes
 from recbole_newsfb.data.batch import Lists
 from recbole_newsfb.data.columns import NEVER, Ragged
@@ -50,9 +52,14 @@ def one_session(
     articles: Articles,
 ) -> SessionColumns:
     """From clicks in their order. `who` is [2, 1]: the ids of the session and of the reader."""
-    without_id = np.full(len(items), bool(who[1, 0]) and not who[0, 0])
-    current, _, clicks = _latest(np.zeros(len(items), np.int64), times, items, dwell, without_id, snapshot, articles)
-    size, opened = np.array([len(clicks.item)]), times[current][:1] if len(items) else np.array([NEVER])
+    opened = times[:1] if len(items) else np.array([NEVER])
+    if _is_plain(items.tolist(), times.tolist(), articles.embargo[items].tolist(), snapshot.rules.pause):
+        clicks = _padded(items, times, derived_dwell(times, np.zeros(len(items), bool)) if dwell is None else dwell)
+    else:
+        without_id = np.full(len(items), bool(who[1, 0]) and not who[0, 0])
+        current, _, clicks = _latest(np.zeros_like(items), times, items, dwell, without_id, snapshot, articles)
+        opened = times[current][:1]
+    size = np.array([len(clicks.item)])
     return SessionColumns(clicks, size, size - 1, opened, context, who[0], who[1])
 
 
@@ -122,5 +129,16 @@ def _latest(
     )
     kept = found.kept
     rows = rows[kept]
-    columns = items[rows], times[rows], found.dwell[kept].astype(np.float32)
-    return current, rows, Lists(*(np.concatenate([np.zeros(1, column.dtype), column]) for column in columns))
+    return current, rows, _padded(items[rows], times[rows], found.dwell[kept])
+
+
+def _is_plain(items: list[int], times: list[int], embargoes: list[int], pause: int) -> bool:
+    """Whether there is nothing to cut or to clean, as in most sessions. Finding out is quicker than doing it."""
+    distinct = len(set(items) - {0}) == len(items)
+    return distinct and all(map(ge, times, embargoes)) and max(times, default=0) - min(times, default=0) < pause
+
+
+def _padded(items: np.ndarray, times: np.ndarray, dwell: np.ndarray) -> Lists:
+    clicks = Lists(*(np.zeros(len(items) + 1, kind) for kind in (np.int64, np.int64, np.float32)))
+    clicks.item[1:], clicks.time[1:], clicks.dwell[1:] = items, times, dwell
+    return clicks
