@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 INCIDENTAL = {"data_path", "model_dir", "checkpoint_dir", "show_progress", "state", "log_tensorboard", "protocols"}
 INCIDENTAL |= {"dataset_save_path", "dataloaders_save_path", "device", "gpu_id", "use_gpu", "log_wandb"}
 # The parts that decide a figure, as this process found them.
-PARTS = ("data", "model", "fastpath", "evaluator", "trainer", "host", "settings")
+PARTS = ("convert", "data", "model", "fastpath", "evaluator", "trainer", "host", "settings")
 CODE = digest(sorted(path for part in PARTS for path in Path(recbole_newsfb.__file__).with_name(part).rglob("*.py")))[
     :8
 ]

@@ -64,6 +64,8 @@ def check_settings(config: Settings, log: ClickLog, split: GivenSplit) -> None:
         )
     if config.track == "live" and "times" in log.manifest:
         raise _needs_times(log, "The live track", "Use --track=frozen.")
+    if config.freshness and "times" in log.manifest:
+        raise _needs_times(log, "freshness", "Leave it out.")
 
 
 def _split_of_lists(log: ClickLog) -> GivenSplit | None:

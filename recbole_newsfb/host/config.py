@@ -25,6 +25,7 @@ from recbole_newsfb.trainer import distributed
 from recbole_newsfb.trainer.checkpoint import read_checkpoint
 
 ONE_NEGATIVE = {"distribution": "uniform", "sample_num": 1}
+OF_THE_TRACK = ("valid_share", "false_gap", "false_gap_in")
 IMPLY_A_PROTOCOL = ("track", "fold", "test_period", "test_start")
 # Where a run's results go, and which processes make them. A resumed run does not take these from its checkpoint.
 OF_ONE_RUN = ("resume", "result_file", "cases_file", "prediction_file", "export_dir", "export_at")
@@ -80,6 +81,8 @@ class NewsConfig(Settings, Config):
             kept = {
                 key: value for key, value in saved.external_config_dict.items() if key not in OF_ONE_RUN + OF_ONE_LAUNCH
             }
+            if saved.under_protocol and self.external_config_dict.get("track", saved.track) != saved.track:
+                kept |= {key: saved[key] for key in OF_THE_TRACK}  # or the split would move with the track
             self.external_config_dict = (
                 kept | {"model": saved.model, "dataset": saved.dataset} | self.external_config_dict
             )

@@ -5,6 +5,7 @@ import sys
 from importlib.util import module_from_spec, spec_from_file_location
 from logging import getLogger
 from pathlib import Path
+from types import ModuleType
 
 from recbole.model.abstract_recommender import AbstractRecommender
 
@@ -12,6 +13,7 @@ from recbole_newsfb.errors import InputError
 from recbole_newsfb.settings import Settings
 
 LOADED = "newsfb_model_"  # how the names of modules from model_dir begin
+_folders: set[Path] = set()  # that `_import_from` has put on sys.path
 
 
 def is_own(kind: type) -> bool:
@@ -27,14 +29,31 @@ def load_model(path: Path, name: str) -> type:
     """The class of that name in a file. RecBole's `get_model` finds it from now on."""
     spec = spec_from_file_location(LOADED + path.stem, path)
     assert spec and spec.loader
-    if (folder := str(path.parent.resolve())) not in sys.path:  # so that it can import the files beside it
-        sys.path.append(folder)
+    _import_from(path.parent.resolve())
     sys.modules[spec.name] = module = module_from_spec(spec)
     spec.loader.exec_module(module)
     if not hasattr(module, name):
         raise InputError(f"{path} has no class {name}. Name the class as the model, with the same capitals.")
     sys.modules[f"recbole.model.general_recommender.{path.stem}"] = module  # the family that is searched first
     return getattr(module, name)
+
+
+def _import_from(folder: Path) -> None:
+    """Let a model import the files beside it, and not those of the same names in an earlier model_dir."""
+    for earlier in _folders - {folder}:
+        for name, module in list(sys.modules.items()):
+            file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
+            if (
+                file
+                and Path(file).is_relative_to(earlier / name.partition(".")[0])
+                or file == str(earlier / f"{name}.py")
+            ):
+                del sys.modules[name]
+        sys.path[:] = [place for place in sys.path if place != str(earlier)]
+        _folders.remove(earlier)
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+        _folders.add(folder)
 
 
 def loaded_from(model: type) -> Path | None:

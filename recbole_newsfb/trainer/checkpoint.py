@@ -30,6 +30,7 @@ DATA_KEYS = (
     *SplitSettings.fields(),
     *("eval_args", "val_interval", "rm_dup_inter", "user_inter_num_interval", "item_inter_num_interval"),
 )
+FRESHNESS_KEYS = ("freshness_metadata", "freshness_clicks", "freshness_half_life")
 STAGE_KEYS = ("train_stage", "phase")  # a model's keys that change as it is trained
 
 
@@ -137,7 +138,8 @@ def _check_model(config: Settings, saved: Settings) -> None:
         raise InputError(f"it holds {saved['model']}, and this run is {config.model}. Use --model={saved['model']}")
     if config.MODEL_TYPE == ModelType.TRADITIONAL:
         return
-    for key in sorted(model_keys() - general_keys() - set(STAGE_KEYS) | {"user", *WRAPPERS}):
+    of_freshness = () if config.freshness is False else FRESHNESS_KEYS
+    for key in sorted(model_keys() - general_keys() - set(STAGE_KEYS) | {"user", *WRAPPERS, *of_freshness}):
         # Fractions, such as a dropout or the weight of a loss, steer only the training.
         steers = isinstance(config[key], float) or isinstance(saved[key], float) or names_a_place(key)
         if key in saved and key in config and saved[key] != config[key] and not steers:

@@ -26,6 +26,7 @@ from recbole_newsfb.trainer import distributed
 from recbole_newsfb.trainer.checkpoint import forget_scores
 
 LONG_EPOCH = 100_000  # examples; after so many, an epoch without a gain is not noise
+MOST_NOISE, CLEAR_GAIN = 0.005, 0.03  # a gain of so much, or of this share of the score, always counts
 
 
 class ProtocolTrainer(Trainer):
@@ -34,7 +35,7 @@ class ProtocolTrainer(Trainer):
     outcome: Outcome
     chosen_epoch: int | None = None  # counted from 1
     still_improving = False
-    least_gain = 0.0  # after a long epoch, the greatest standard error that validation's hit rate can have
+    noise = 0.0  # after a long epoch, the greatest standard error that validation's hit rate can have
     fitted = resumed = False
     best: tuple[float, int, dict] | None = None  # score, epochs and state
     before_catching_up: dict | None = None  # the state that validation chose, while a checkpoint needs it
@@ -69,7 +70,7 @@ class ProtocolTrainer(Trainer):
         if self.config.stopping_step is None:
             self.stopping_step = 2
             if valid_data and train_data.size >= LONG_EPOCH:
-                self.stopping_step, self.least_gain = 0, 0.5 / len(valid_data.dataset) ** 0.5
+                self.stopping_step, self.noise = 0, min(MOST_NOISE, 0.5 / len(valid_data.dataset) ** 0.5)
         if not self.resumed:
             self._pretrain(train_data, show_progress)
         super().fit(train_data, valid_data, verbose, saved, show_progress, callback_fn)
@@ -129,7 +130,7 @@ class ProtocolTrainer(Trainer):
         score, result = super()._valid_epoch(valid_data, show_progress)
         if self.config.under_protocol and self.learns:
             sign = 1 if self.valid_metric_bigger else -1
-            needed = self.best[0] + self.least_gain if self.best else -np.inf
+            needed = self.best[0] + min(self.noise, CLEAR_GAIN * abs(self.best[0])) if self.best else -np.inf
             self.best_valid_score = sign * needed  # RecBole's loop stops when a score falls short of this
             if sign * score >= needed:
                 self.best = (sign * score, self.epochs_done, self._state())

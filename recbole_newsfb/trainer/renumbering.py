@@ -34,8 +34,10 @@ def renumbered_weights(
             if (places[1:] < 0).all():
                 raise InputError(f"it knows no article of '{config.dataset}'. Check the dataset")
             for name in own.keys() & weights.keys() & {name for name in own if name.endswith(ITEM_NUMBERS)}:
-                place = places[int(weights[name])]
-                weights[name] = torch.tensor(place) if place > 0 else own[name]
+                if places[item := int(weights[name])] <= 0:  # its article has gone, so another takes over its weights
+                    places[places == int(own[name])] = -1
+                    places[item] = int(own[name])
+                weights[name] = torch.tensor(places[item])
         for name, axis in _axes_of(new, model, config, dataset):
             spare = own[name].shape[axis] - len(new)
             if not (

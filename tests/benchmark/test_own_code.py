@@ -49,3 +49,13 @@ def test_an_edit_to_an_imported_module_makes_a_new_run_with_the_new_code(stateme
     Path("models/my_lab/sizes.py").write_text("SIZE = 22\n")
     new_key, size = planned()
     assert (new_key != key, size) == (True, 22)
+
+
+def test_each_model_dir_has_its_own_helpers(small):
+    for size in (1, 2):
+        Path(f"v{size}").mkdir()
+        Path(f"v{size}/mine.py").write_text(MODEL.format(statement="import my_parts as parts"))
+        Path(f"v{size}/my_parts.py").write_text(f"def size():\n    return {size}\n")
+    runs = [Run("Mine", "small", small | {"model_dir": folder}) for folder in ("v1", "v2", "v1")]
+    assert [run.config.model_class.size(None) for run in runs] == [1, 2, 1]
+    assert runs[0].key == runs[2].key != runs[1].key

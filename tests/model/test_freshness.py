@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from recbole_newsfb import from_frames
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.evaluator.scoring import Scorer
 from recbole_newsfb.fastpath.factorised import factorise
@@ -153,3 +154,33 @@ def test_carfeedback_has_it_unless_told_otherwise(settings, has_it, small):
 def test_a_model_that_cannot_take_it_is_refused(model, settings, small):
     with pytest.raises(InputError, match="freshness"):
         prepared(model, **small | settings, freshness=True)
+
+
+def test_an_article_clicked_before_its_stated_time_is_ranked_like_any_other():
+    clicks = [(s, f"a{(s + place) % 30}", 1000 * s + place) for s in range(200) for place in range(3)]
+    articles = pd.DataFrame({"item_id": [f"a{n}" for n in range(30)], "published": [0] * 29 + [10**6]})
+    trainer, _, _, test = prepared("CARFeedback", write_log("edited", clicks, articles, published="logged"))
+    assert trainer.model.eval().full_sort_predict(test.dataset[:])[:, 1:].min() > -100
+
+
+@pytest.mark.parametrize("name", ["NRMS", "CPRS", "CARFeedback"])
+def test_a_new_article_keeps_its_content(name, small):
+    model, _, _ = scrambled(name, small)
+    assert factorise(model).ranking_vectors()[~model.freshness.known].any(dim=1).all()
+
+
+def test_a_checkpoint_is_refused_under_another_kind_of_freshness(small):
+    trainer, train, valid, _ = prepared("GRU4Rec", **small, freshness=True, freshness_clicks=False)
+    trainer.fit(train, valid, verbose=False)
+    other, _, _, test = prepared("GRU4Rec", **small, freshness=True)
+    with pytest.raises(InputError, match="trained with freshness_clicks=False"):
+        other.evaluate(test, model_file=trainer.saved_model_file)
+
+
+def test_it_is_refused_without_true_times():
+    rows = pd.DataFrame(
+        [(s, (s + place) % 30) for s in range(90) for place in range(3)], columns=["session_id", "item_id"]
+    )
+    from_frames(train=rows[:240], test=rows[240:], name="untimed")
+    with pytest.raises(InputError, match="freshness needs true times"):
+        prepared("GRU4Rec", "untimed", freshness=True)

@@ -91,8 +91,7 @@ def test_frozen_validation_is_as_long_as_the_test_but_leaves_half_the_examples(s
 def test_after_long_epochs_a_gain_within_the_noise_ends_training(small, monkeypatch):
     monkeypatch.setattr("recbole_newsfb.trainer.protocol.LONG_EPOCH", 100)
     trainer, train, valid, _ = prepared("GRU4Rec", **small | {"epochs": 9})
-    error = 0.5 / len(valid.dataset) ** 0.5
-    planned = iter([0.1, 0.1 + 1.1 * error, 0.1 + 2 * error, 0.9])
+    planned = iter([0.01, 0.011, 0.3, 0.306, 0.31, 0.9])  # a slow start is no noise, but the last 0.004 is
     monkeypatch.setattr("recbole.trainer.trainer.calculate_valid_score", lambda *_: next(planned))
     score, _ = trainer.fit(train, valid, verbose=False, saved=False)
-    assert (trainer.chosen_epoch, score, list(planned)) == (2, 0.1 + 1.1 * error, [0.9])
+    assert (trainer.chosen_epoch, score, list(planned)) == (4, 0.306, [0.9])

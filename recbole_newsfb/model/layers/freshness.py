@@ -41,6 +41,7 @@ class Freshness(nn.Module):
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__()
         self.catalogue, self.live = dataset.catalogue, config["track"] == "live"
+        self.knows_available = self.live or config["candidates"] == "out"
         self.ITEM_SEQ = config["ITEM_ID_FIELD"] + config["LIST_SUFFIX"]
         self.ITEM_SEQ_LEN = config["ITEM_LIST_LENGTH_FIELD"]
         self.register_buffer("known", torch.zeros(dataset.item_num, dtype=torch.bool))
@@ -103,14 +104,18 @@ class Freshness(nn.Module):
 
     def mask_scores(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
         """Rank last what has not come out. Training never meets it, so the curve says nothing about it."""
-        born = self._born(items)
-        later = born > interaction["request_time"][:, None]
-        return scores.masked_fill_(later if self.live else later & (self.published[items] < UNKNOWN_FROM), LOWEST)
+        # Where the frozen track ranks later articles too, their first clicks are in the test, and must not count.
+        starts = self._available_at(items) if self.knows_available else self.published[items]
+        later = starts > interaction["request_time"][:, None]
+        return scores.masked_fill_(later if self.knows_available else later & (starts < UNKNOWN_FROM), LOWEST)
+
+    def _available_at(self, items: Tensor) -> Tensor:
+        """Read at each call, since serving moves these times as clicks come in."""
+        return torch.tensor(self.catalogue.available_at[items.cpu().numpy()], device=items.device)
 
     def _born(self, items: Tensor) -> Tensor:
-        """When each article was published, or else first clicked. Serving moves the latter as clicks come in."""
-        first_clicked = torch.tensor(self.catalogue.available_at[items.cpu().numpy()], device=items.device)
-        return torch.where(self.published[items] < UNKNOWN_FROM, self.published[items], first_clicked)
+        """When each article was published, or else first clicked."""
+        return torch.where(self.published[items] < UNKNOWN_FROM, self.published[items], self._available_at(items))
 
     def _age(self, items: Tensor, new: Tensor, interaction: Any) -> Tensor:
         """[B, C] bins."""

@@ -52,6 +52,12 @@ class CPRS(NextClickRecommender):
     def item_vectors(self, items: Tensor) -> Tensor:
         return self.bodies(items)
 
+    def has_content(self, items: Tensor) -> Tensor:
+        return ~(self.titles.needs_id[items] | self.bodies.needs_id[items])
+
+    def without_ids(self, vectors: Tensor, items: Tensor) -> Tensor:
+        return vectors - self.bodies.ids(items)
+
     def speeds(self, items: Tensor, seconds: Tensor) -> Tensor:
         """Words a second; NaN is unknown."""
         words = self.words[items]
