@@ -14,7 +14,7 @@ OPPOSITE = {"click": "unclick", "unclick": "click", "like": "dislike", "dislike"
 
 
 def built(small, **settings):
-    trainer, train, _, _ = prepared("DUMN", **small, **SMALL, **settings)
+    trainer, train, _, _ = prepared("DUMN", valid_share=0.1, recent_share=0, **small, **SMALL, **settings)
     for name, weight in trainer.model.named_parameters():  # large enough for every term to show
         if "embedding" in name or "tables" in name:
             torch.nn.init.normal_(weight)

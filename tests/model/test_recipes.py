@@ -13,13 +13,13 @@ from recbole_newsfb.trainer.softmax import FullSoftmax
 
 def prepared(name, small):
     """A model with weights as uneven as trained ones, and a batch with an empty list in it."""
-    settings = {**small, "train_batch_size": 128, "MAX_ITEM_LIST_LENGTH": 8}
+    settings = {**small, "train_batch_size": 128, "MAX_ITEM_LIST_LENGTH": 8, "recent_share": 0, "valid_share": 0.1}
     trainer, train, _, _ = prepare(configure(name, "small", settings))
     model, batch = trainer.model, next(iter(train))
     for weight in model.parameters():
         weight.data += 0.1 * torch.randn_like(weight)
     batch[model.ITEM_SEQ][0], batch[model.ITEM_SEQ_LEN][0] = 0, 1
-    return model, batch, train.dataset
+    return model, batch, train
 
 
 def without_dropout(model):
@@ -39,10 +39,10 @@ def gradients(model, loss):
 def test_equals_the_plain_path(name, small, monkeypatch):
     monkeypatch.setattr(kernels, "LEAST_PRODUCT", 1 << 19)
     monkeypatch.setattr(kernels, "LEAST_TABLE", 1)
-    model, batch, dataset = prepared(name, small)
+    model, batch, loader = prepared(name, small)
     plain = without_dropout(model).calculate_loss(batch)
     expected = gradients(model, plain)
-    fast = FullSoftmax(factorise(model), dataset)
+    fast = FullSoftmax(factorise(model), loader)
     for _ in range(2):  # the second time, equal prefixes are encoded once
         loss = fast(batch)
         assert fast.model.repeatable
@@ -53,9 +53,7 @@ def test_equals_the_plain_path(name, small, monkeypatch):
 
     with torch.no_grad():
         scores = model.eval().full_sort_predict(batch)
-        assert_close(
-            fast.model.encode(batch) @ fast.model.vectors()[: dataset.item_num].T, scores, atol=1e-4, rtol=1e-4
-        )
+        assert_close(fast.model.encode(batch) @ fast.model.vectors()[: model.n_items].T, scores, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("name", [name for name, recipe in RECIPES.items() if not recipe.trims])
@@ -77,5 +75,5 @@ def test_equal_prefixes_each_get_their_own_dropout(small):
 
 
 def test_a_subclass_takes_the_plain_path(small):
-    model, _, dataset = prepared("GRU4Rec", small)
-    assert factorise(type("GRU4Rec", (type(model),), {"__module__": "mine"})(dataset.config, dataset)) is None
+    model, _, loader = prepared("GRU4Rec", small)
+    assert factorise(type("GRU4Rec", (type(model),), {"__module__": "mine"})(loader.config, loader.dataset)) is None
