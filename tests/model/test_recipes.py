@@ -53,7 +53,9 @@ def test_equals_the_plain_path(name, small, monkeypatch):
 
     with torch.no_grad():
         scores = model.eval().full_sort_predict(batch)
-        assert_close(fast.model.encode(batch) @ fast.model.vectors()[: model.n_items].T, scores, atol=1e-4, rtol=1e-4)
+        assert_close(
+            fast.model.encode(batch) @ fast.model.vectors()[: loader.dataset.item_num].T, scores, atol=1e-4, rtol=1e-4
+        )
 
 
 @pytest.mark.parametrize("name", [name for name, recipe in RECIPES.items() if not recipe.trims])
