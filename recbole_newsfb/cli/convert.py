@@ -11,7 +11,7 @@ Your own log is CSV, TSV, JSON Lines or Parquet, in one file or many:
   clicks:    article_id, time, and session_id or reader_id; optionally dwell (seconds), shown (a list of ids),
              liked, disliked, device, region, referrer, os, country, environment
              With clicked (1 or 0), a row is an article shown, and rows with one impression_id are a list.
-  articles:  article_id; optionally published, category, subcategory, title, words
+  articles:  article_id; optionally published, category, subcategory, title, abstract, entities, words
              Only these count as articles, each from its publish time. One whose time is empty is a draft.
 """
 

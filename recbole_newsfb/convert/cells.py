@@ -1,5 +1,6 @@
 """Columns as people write them, turned into ids, numbers, labels and lists."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +16,9 @@ from recbole_newsfb.convert.events import as_lists
 from recbole_newsfb.errors import InputError
 
 CODED = pa.dictionary(pa.int32(), pa.string())  # strings that repeat
-_UNKNOWN = pa.array(["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"])
+_UNKNOWN_WORDS = ("", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n")
+_UNKNOWN = pa.array(_UNKNOWN_WORDS)
+_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 # What databases, analytics tools and scripts write where they have no session, reader or impression.
 # NA and 0 may be real ids, so identity.py judges them by their rows.
 _NO_ID = r"n/a|<na>|nan|nat|null|nil|none|not.?set|undefined|unknown|missing|anonymous|guest|object object"
@@ -126,6 +129,48 @@ def parse_text(values: pa.Array) -> pa.Array:
         cast(values, pa.large_string(), "is not UTF-8 text.").dictionary_encode(),
         lambda texts, _: [unicodedata.normalize("NFC", t).replace("\xa0", " ").strip() for t in texts],
     )
+
+
+def parse_entities(values: pa.Array) -> pa.Array:
+    """Lists of names, from real lists or from text, as `join_entities` spells them.
+
+    Each cell is read by itself, so an article that comes alone in serving gets the entities that it had in training.
+    """
+    if is_list(values.type):
+        lists = values.cast(pa.large_list(pa.string())).to_pylist()
+    else:
+        lists = [_names(text or "") for text in cast(values, pa.large_string(), "is not UTF-8 text.").to_pylist()]
+    return pa.array(map(join_entities, lists), pa.string())
+
+
+def join_entities(names: Iterable[str | None] | None) -> str | None:
+    """Each name once, between spaces.
+
+    >>> join_entities(["New York", "Q42", "", "Q42"])
+    'New_York Q42'
+    """
+    tokens = ("_".join(unicodedata.normalize("NFC", name or "").split()) for name in names or ())
+    return " ".join(dict.fromkeys(filter(None, tokens))) or None
+
+
+def _names(text: str) -> list[str]:
+    text = text.strip()
+    if text.lower() in _UNKNOWN_WORDS:
+        return []
+    if text[0] + text[-1] in ("[]", "{}"):
+        text = text[1:-1].strip()
+        if re.fullmatch(rf"(({_QUOTED})[,\s]*)+", text):  # as JSON, Python and numpy print lists
+            return [_unquoted(name) for name in re.findall(_QUOTED, text)]
+    if mark := next((mark for mark in "|;," if mark in text), None):
+        return text.split(mark)
+    return text.split() if re.fullmatch(r"(Q?\d+\s+)+Q?\d+", text) else [text]
+
+
+def _unquoted(name: str) -> str:
+    try:
+        return msgspec.json.decode(name, type=str)
+    except ValueError:
+        return name[1:-1].replace("\\'", "'")
 
 
 def parse_labels(values: pa.Array) -> pa.Array:

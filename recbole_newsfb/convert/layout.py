@@ -25,7 +25,7 @@ CONTEXT = (
 )  # models get the first five that a dataset has
 SPLITS = ("train", "valid", "test")
 SIGNALS = (
-    *("dwell", "impressions", "published", "category", "title"),
+    *("dwell", "impressions", "published", "category", "title", "abstract", "entities"),
     *("content", "reader", "history", "context", "feedback"),
 )
 # The manifest's counts by reason, and their headings.
@@ -54,6 +54,8 @@ ITEM_COLUMNS = {
     "published": "float",
     "words": "float",
     "title": "token_seq",
+    "abstract": "token_seq",
+    "entities": "token_seq",
 }
 
 _REQUIRED = {"format_version": int, "source": str, "time_origin": int, "signals": dict}

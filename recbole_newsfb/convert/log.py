@@ -30,7 +30,7 @@ class Log:
     # article_id, time, [session_id, reader_id, dwell, context..., impression (a row of that table),
     # order (among a session's clicks of equal time), split (a place in layout.SPLITS)]
     clicks: pa.Table
-    # article_id, [category, subcategory, published, words, title]
+    # article_id, [category, subcategory, published, words, title, abstract, entities (see `cells.join_entities`)]
     articles: pa.Table | None = None
     # time, shown (a list of ids), clicked (a parallel list),
     # [impression_id, session_id, reader_id, split, position, dwell, context...]

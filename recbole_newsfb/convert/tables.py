@@ -29,7 +29,7 @@ _WHO = ("session_id", "reader_id")
 _FLAGS = ("clicked", "liked", "disliked")
 CLICKS = ("article_id", "time"), (*_WHO, "dwell", "shown", *_FLAGS, "label", "impression_id", *CONTEXT)
 SPLIT_CLICKS = ("article_id",), ("time", *CLICKS[1])
-ARTICLES = ("article_id",), ("published", "category", "subcategory", "title", "words")
+ARTICLES = ("article_id",), ("published", "category", "subcategory", "title", "abstract", "entities", "words")
 Source: TypeAlias = str | Path | pd.DataFrame | Sheet
 
 
@@ -94,7 +94,7 @@ def _settle_kind(sheet: Sheet) -> None:
 
 
 def read_articles(source: Source, options: Options | None = None) -> pa.Table:
-    """article_id, and optionally published, category, subcategory, title and words. Rows keep their order."""
+    """article_id, and whichever optional columns have values. Rows keep their order."""
     options = options or Options()
     sheet = sheet_of(source, Wanted(*ARTICLES, options.columns), "articles")
     columns = _parse(sheet, options, required=("article_id",))
@@ -144,7 +144,8 @@ def _parse(
         **dict.fromkeys(_FLAGS, cells.parse_flags),
         **dict.fromkeys(("time", "published"), times),
         **dict.fromkeys(("category", "subcategory", *CONTEXT), cells.parse_labels),
-        "title": cells.parse_text,
+        **dict.fromkeys(("title", "abstract"), cells.parse_text),
+        "entities": cells.parse_entities,
         "dwell": cells.parse_numbers,
         "words": partial(cells.parse_numbers, whole=True),
     }

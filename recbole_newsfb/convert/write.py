@@ -55,7 +55,7 @@ class Writer:
             if name == "published":
                 cells = pc.divide(pc.subtract(cells, self.origin * 1000).cast(pa.float64()), 1000)
             elif name != "words":
-                cells = escape(cells.cast(pa.string()), keep_spaces=name == "title")
+                cells = escape(cells.cast(pa.string()), keep_spaces=layout.ITEM_COLUMNS[name] == "token_seq")
             columns[name] = cells
         self._atomic("item", layout.ITEM_COLUMNS, iter([columns]))
 

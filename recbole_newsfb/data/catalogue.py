@@ -1,7 +1,9 @@
 """The articles of a fold or of an exported model, and the features that models read from them."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,13 +11,14 @@ import pandas as pd
 import torch
 
 from recbole_newsfb.data import text
-from recbole_newsfb.data.columns import NEVER
+from recbole_newsfb.data.columns import NEVER, Ragged
 from recbole_newsfb.data.log import ClickLog
 from recbole_newsfb.data.times import calendar
 from recbole_newsfb.errors import InputError, suggest
 
 LENGTH_CLASSES = 24
-TOKEN_FEATURES = ("category", "subcategory", "length_class", "title")
+MOST_ENTITIES, ENTITY_VOCABULARY = 10, 30_000  # of one article, and of all
+TOKEN_FEATURES = ("category", "subcategory", "length_class", "title", "abstract", "entities")
 FEATURES = (*TOKEN_FEATURES, "content", "words", "published", "publish_calendar")  # each has its method in Catalogue
 
 
@@ -23,7 +26,7 @@ FEATURES = (*TOKEN_FEATURES, "content", "words", "published", "publish_calendar"
 class Catalogue:
     """Row i is item i, and row 0 pads."""
 
-    table: pd.DataFrame  # id, published, out (when it became available), words, category, subcategory, title
+    table: pd.DataFrame  # id, published, out (when it became available), words, and log.TEXT_COLUMNS
     vectors: np.ndarray | None  # the dataset's own content vectors
     cut: int  # statistics of text come from the articles available before this time
     time_zone: str
@@ -68,7 +71,7 @@ class Catalogue:
         if name == "length_class":
             return [str(number) for number in range(LENGTH_CLASSES)]
         self.feature(name)
-        if name == "title":
+        if name in ("title", "abstract"):
             return ["[PAD]", "[UNK]", *self.fitted.get("title_words", [])]
         return ["[PAD]", *self.fitted.get(name, [])]
 
@@ -105,14 +108,15 @@ class Catalogue:
         published = self._published()
         return None if published is None else calendar(published, self.time_zone).astype(np.int64)
 
-    def _known_titles(self) -> list[str]:
-        titles = self.table["title"]
-        return titles[(titles.str.strip() != "") & (self.available_at < self.cut)].tolist()
+    def _known(self, name: str) -> list[str]:
+        """A column's text, of the articles that were available in training."""
+        texts = self.table[name]
+        return texts[(texts.str.strip() != "") & (self.available_at < self.cut)].tolist()
 
     def _content(self) -> np.ndarray | None:
         vectors = self.vectors
         if vectors is None:
-            known = self._known_titles()
+            known = self._known("title")
             projection = self._fit("projection", lambda titles: titles and text.fit_projection(titles), known)
             if not len(projection):
                 return None
@@ -120,5 +124,26 @@ class Catalogue:
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
 
     def _title(self) -> np.ndarray | None:
-        vocabulary = self._fit("title_words", text.fit_vocabulary, self._known_titles())
-        return text.title_words(self.table["title"].tolist(), vocabulary) if vocabulary else None
+        return self._word_numbers("title")
+
+    def _abstract(self) -> np.ndarray | None:
+        return self._word_numbers("abstract") if self._fit("has_abstracts", bool, self._known("abstract")) else None
+
+    def _word_numbers(self, name: str) -> np.ndarray | None:
+        """Titles and abstracts share one vocabulary."""
+        vocabulary = self._fit("title_words", text.fit_vocabulary, self._known("title") + self._known("abstract"))
+        return text.title_words(self.table[name].tolist(), vocabulary) if vocabulary else None
+
+    def _entities(self) -> np.ndarray | None:
+        """An entity outside the vocabulary is left out."""
+        vocabulary = self._fit("entities", _commonest_entities, self._known("entities"))
+        if not vocabulary:
+            return None
+        number = {name: place for place, name in enumerate(vocabulary, 1)}
+        lists = [[number[name] for name in cell.split() if name in number] for cell in self.table["entities"]]
+        entities = Ragged.of(np.fromiter(chain(*lists), np.int64), np.fromiter(map(len, lists), int))
+        return entities.padded()[:, :MOST_ENTITIES]
+
+
+def _commonest_entities(cells: list[str]) -> list[str]:
+    return [name for name, _ in Counter(" ".join(cells).split()).most_common(ENTITY_VOCABULARY)]

@@ -92,7 +92,8 @@ class Layout:
         vectors = [name for name, kind in self.article_types.items() if kind == "float_seq"]
         preloaded = [name for name in (self.settings["preload_weight"] or {}).values() if name in vectors]
         content = [*_spelt(("content",), vectors).values(), *preloaded, *(vectors if len(vectors) == 1 else ())]
-        return _spelt(ARTICLE_COLUMNS, list(self.article_types)) | ({"content": content[0]} if content else {})
+        others = [name for name in self.article_types if name not in vectors]
+        return _spelt(ARTICLE_COLUMNS, others) | ({"content": content[0]} if content else {})
 
     @property
     def signals(self) -> dict[str, str]:
@@ -101,7 +102,7 @@ class Layout:
         present |= {"reader"} if "reader_id" in present else set()
         present |= {"context"} if present & set(CONTEXT) else set()
         present -= set() if "timestamp" in present else {"published"}
-        known = ("dwell", "published", "category", "title", "content", "reader", "context")
+        known = ("dwell", "published", "category", "title", "abstract", "entities", "content", "reader", "context")
         # A reading time may be the gap to the next click, and then the last click's would foretell the target.
         return {name: "derived" if name == "dwell" else "logged" for name in known if name in present}
 

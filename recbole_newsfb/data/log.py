@@ -22,7 +22,7 @@ from recbole_newsfb.limits import MAX_SESSION, check_memory, check_size
 
 DATA_SUFFIXES = {".inter", ".item", ".parquet", ".npy", ".json", ".user", ".kg", ".link"}
 FARTHEST = 5e10  # seconds from the origin, some 1,600 years; milliseconds since 1970 are far more
-TEXT_COLUMNS = ("category", "subcategory", "title")
+TEXT_COLUMNS = ("category", "subcategory", "title", "abstract", "entities")
 TRAIN, VALID, TEST = range(len(SPLITS))
 
 
@@ -243,7 +243,7 @@ class ClickLog:
         check_memory(2 * path.stat().st_size, f"Loading {path}", "Convert a shorter period.")
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             header = [field.split(":")[0] for field in file.readline().rstrip("\n").split("\t")]
-        promised = [name for name in ("category", "title") if name in texts and self.signal(name) != "absent"]
+        promised = [name for name in TEXT_COLUMNS if name in texts and self.signal(name) != "absent"]
         for name in [*ids, *times, *promised]:
             if name not in header:
                 raise InputError(f"{path}, line 1: no column '{name}'. Convert the dataset again.")

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recbole_newsfb.convert.cells import cast, refuse
+from recbole_newsfb.convert.cells import cast, join_entities, refuse
 from recbole_newsfb.convert.layout import SPLITS
 from recbole_newsfb.convert.sheets import Sheet
 from recbole_newsfb.convert.times import parse_times
@@ -101,9 +101,14 @@ class PlainLog(ClickLog):
                     listing[ours] = self._column(sheet, theirs, ours).take(rows)
         if "published" not in self.manifest["signals"]:
             listing.pop("published", None)
-        if (most := (self.settings["seq_len"] or {}).get(self.layout.articles.get("title"))) is not None:
-            words = pc.split_pattern(listing["title"], self.settings["seq_separator"])
-            listing["title"] = pc.binary_join(pc.list_slice(words, 0, most), " ")
+        for name in {"title", "abstract", "entities"} & set(listing):
+            tokens = pc.split_pattern(listing[name], self.settings["seq_separator"])
+            if (most := (self.settings["seq_len"] or {}).get(self.layout.articles[name])) is not None:
+                tokens = pc.list_slice(tokens, 0, most)
+            if name == "entities":
+                listing[name] = pa.array(map(join_entities, tokens.to_pylist()), pa.string())
+            elif most is not None:
+                listing[name] = pc.binary_join(tokens, " ")
         return _escaped(pa.table(listing))
 
     def _part(self, file: AtomicFile) -> pa.Table:

@@ -13,11 +13,12 @@ from recbole_newsfb.convert.matching import Matcher
 from recbole_newsfb.data import text
 from recbole_newsfb.data.catalogue import Catalogue
 from recbole_newsfb.data.columns import NEVER
+from recbole_newsfb.data.log import TEXT_COLUMNS
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.trainer.snapshot import Snapshot
 
 BLANK = {"id": "", "published": NEVER, "out": NEVER, "embargo": -NEVER, "words": np.nan}
-BLANK |= dict.fromkeys(("category", "subcategory", "title"), "")
+BLANK |= dict.fromkeys(TEXT_COLUMNS, "")
 SPARE_ROWS = 512  # blank ones at the end, so that a new article rarely means rebuilding the model
 
 

@@ -189,9 +189,9 @@ class Recommender:
     def add_articles(self, articles: Source, vectors: np.ndarray | None = None) -> None:
         """Add articles, or update them, from a table or file.
 
-        It has article_id, and optionally published, category, subcategory, title and words. An article whose
-        `published` is empty is a draft. `vectors` has a row for each, for a model trained on content vectors that
-        came with the data.
+        It has article_id, and optionally published, category, subcategory, title, abstract, entities and words. An
+        article whose `published` is empty is a draft. `vectors` has a row for each, for a model trained on content
+        vectors that came with the data.
         """
         options = options_of(self._served.snapshot)
         with values.without_flags():

@@ -22,6 +22,7 @@ from recbole_newsfb.data.catalogue import Catalogue
 from recbole_newsfb.data.columns import Stream
 from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.data.gate import Gate
+from recbole_newsfb.data.log import TEXT_COLUMNS
 from recbole_newsfb.data.open_sessions import OpenSessions
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.files import one_writer, read_folder, whole_folder
@@ -163,6 +164,7 @@ def _decode(plain: dict[str, Any], table: bytes, matrices: bytes, weights: bytes
     sessions.move_to(plain["agreed"])
     item_counts, heat, vectors = arrays.pop("item_counts"), arrays.pop("heat"), arrays.pop("vectors", None)
     articles = pq.read_table(pa.py_buffer(table)).to_pandas(ignore_metadata=True)
+    articles = articles.assign(**{name: "" for name in TEXT_COLUMNS if name not in articles})  # format 1 has fewer
     snapshot = Snapshot(
         **{name: plain[name] for name in PLAIN_FIELDS},
         catalogue=Catalogue(articles, vectors, plain["cut"], plain["settings"]["time_zone"], plain["fitted"] | arrays),

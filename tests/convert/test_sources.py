@@ -90,6 +90,7 @@ ADRESSA = {
     "one_week/20170101": adressa(
         {"time": -5, "sessionStart": True, "url": "http://adressa.no"},
         {"time": 0, "id": "a", "activeTime": 10, "title": "First", "category1": "nyheter|by", "author": ["x"]},
+        {"time": 5, "id": "a", "keywords": "Ola Nordmann, Røros"},
         {"time": 10, "id": "a", "activeTime": 5, "title": "Changed", "publishtime": "2017-10-01T02:00:00.000Z"},
         {"time": 60, "id": "b", "publishtime": "2018-01-01T00:00:00.000Z", "author": "x", "sessionStart": True},
     ),
@@ -110,8 +111,9 @@ def test_adressa(tmp_path):
         "subcategory": ["by", "", ""],
         "published": ["-3600", "60", ""],
         "title": ["First", "", ""],
+        "entities": ["Ola_Nordmann Røros", "", ""],
     }
-    assert result.manifest["dropped"] == {"not_an_article": 1, "reload": 1}
+    assert result.manifest["dropped"] == {"not_an_article": 1, "reload": 2}
     assert "folds" not in result.config["protocols"]["paper"]
     assert list(converted("adressa", ADRESSA, tmp_path, sessions="provider").sessions().values()) == ["b a c"]
 
@@ -120,7 +122,10 @@ MIND = {
     "MINDsmall_train/behaviors.tsv": (
         "1\tU1\t11/9/2019 12:00:10 PM\tN8 N9 N8\tN3-1 N2-0 N1-1\n2\tU2\t11/9/2019 12:00:10 AM\t\tN2-1 N4-0\n"
     ),
-    "MINDsmall_train/news.tsv": 'N1\tnews\tus\t"Unclosed quote\t\tu\t[]\t[]\nN2\tsports\tgolf\tNA\tText\tu\t[]\t[]\n',
+    "MINDsmall_train/news.tsv": (
+        'N1\tnews\tus\t"Unclosed quote\t\tu\t[]\t[]\nN2\tsports\tgolf\tNA\tSome text\tu\t'
+        '[{"Label": "Q9", "WikidataId": "Q7"}]\t[{"WikidataId": "Q3"}, {"WikidataId": "Q7"}]\n'
+    ),
     "MINDsmall_dev/behaviors.tsv": "U1\t11/10/2019 1:00:10 PM\tN8 N9 N8\tN4-1 N5-1\n",  # the early layout
     "MINDlarge_test/behaviors.tsv": "1\tU1\t11/11/2019 12:00:10 AM\tN8 N9 N8 N3 N6\tN5 N1\n",
 }
@@ -132,6 +137,7 @@ def test_mind(tmp_path):
     assert result.inter["timestamp"] == ["43200", "43200", "133200", "133200"]
     assert result.inter["impression"] == ["1", "1", "2", "2"]
     assert result.item["title"][:2] == ["%22Unclosed quote", "%4EA"]
+    assert (result.item["abstract"][:2], result.item["entities"][:2]) == (["", "Some text"], ["", "Q7 Q3"])
     assert result.item["published"][:4] == ["43200", "0", "43200", "0"]
     lists = result.parquet("impressions")
     assert [result.ids(shown) for shown in lists["shown"]] == [
@@ -211,7 +217,9 @@ def test_ebnerd(tmp_path):
         "train/history.parquet": history([9], [at(17, 0)]),
         "validation/history.parquet": history([9, 1, 2, 7], [at(17, 0), at(18, 1), at(18, 3), at(19, 0)]),
     }
-    result = converted("ebnerd", files, tmp_path)
+    articles = {"article_id": [1, 2], "subtitle": ["Kort fortalt", ""], "ner_clusters": [[], ["Ribe Å", "Ribe"]]}
+    result = converted("ebnerd", files | {"articles.parquet": pd.DataFrame(articles).to_parquet()}, tmp_path)
+    assert (result.item["abstract"][:2], result.item["entities"][:2]) == (["Kort fortalt", ""], ["", "Ribe_Å Ribe"])
     assert result.sessions() == {"train-1": "1 2", "valid-1": "5 3"}
     assert result.inter["dwell"] == ["10", "20", "", ""]
     assert result.parquet("impressions")["clicked"] == [[True, False], [False, True], [True, False, True]]

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recbole_newsfb.convert.cells import join_entities
 from recbole_newsfb.convert.configs import dataset_config
 from recbole_newsfb.convert.inputs import Inputs, Member
 from recbole_newsfb.convert.lines import parse_blocks
@@ -35,6 +36,7 @@ class Event(msgspec.Struct, rename="camel", gc=False):
     country: str | None = None
     referrer_host_class: str | None = None
     title: Text = None
+    keywords: Text = None
     publishtime: Text = None
     category1: Text = None
     category: Text = None
@@ -51,7 +53,7 @@ _CODED = {
     "country": "country",
     "referrer": "referrer_host_class",
 }
-_DETAILS = ("title", "publishtime", "category1", "category", "canonical_url")
+_DETAILS = ("title", "keywords", "publishtime", "category1", "category", "canonical_url")
 
 
 def read(inputs: Inputs, options: Options) -> Log:
@@ -89,6 +91,8 @@ class _Days:
             views = [event for event in events if event.id or event.document_id]
             for view in views:
                 view.id = view.id or view.document_id
+                if isinstance(view.keywords, list):
+                    view.keywords = ",".join(view.keywords)
                 version = (view.id, *(_first(getattr(view, name)) for name in _DETAILS))
                 if view.time < self.details.get(version, LATEST + 1):
                     self.details[version] = view.time
@@ -117,8 +121,9 @@ def _articles(details: dict[tuple, int], log: Log) -> pa.Table:
     published = pd.to_datetime(dated, format="ISO8601", errors="coerce", utc=True)
     log.repaired["unreadable_publish_time"] = int(rows["publishtime"].count() - published.count())
     columns = {"category": sections[0], "subcategory": sections[1], "title": rows["title"]}
+    columns["entities"] = rows["keywords"].map(lambda text: join_entities(text.split(",")), na_action="ignore")
     first = pd.DataFrame(columns | {"published": published}).groupby(rows["article_id"]).first().reset_index()
-    texts = {name: pa.array(first[name], pa.string()) for name in ("article_id", *columns)}
+    texts = {name: pa.array(first[name].astype("string"), pa.string()) for name in ("article_id", *columns)}
     return pa.table(texts | {"published": parse_times(pa.array(first["published"]))})
 
 

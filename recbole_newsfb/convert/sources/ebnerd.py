@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recbole_newsfb.convert.cells import join_entities
 from recbole_newsfb.convert.events import as_lists
 from recbole_newsfb.convert.inputs import Inputs, Member
 from recbole_newsfb.convert.lines import open_parquet, require_columns, split_of
@@ -23,6 +24,8 @@ _COLUMNS = {
         "category_str": ("category", pa.string()),
         "subcategory": ("subcategory", _IDS),
         "title": ("title", pa.string()),
+        "subtitle": ("abstract", pa.string()),
+        "ner_clusters": ("entities", pa.list_(pa.string())),
         "body": ("words", pa.large_string()),
     },
     BEHAVIORS: {
@@ -119,6 +122,8 @@ def _articles(columns: dict[str, pa.ChunkedArray]) -> pa.Table:
     changed = {
         "published": columns["published"].cast(pa.int64()),
         "subcategory": pa.array(first, pa.int32()),
+        "abstract": pc.if_else(pc.equal(columns["abstract"], ""), None, columns["abstract"]),
+        "entities": pa.array(map(join_entities, columns["entities"].to_pylist()), pa.string()),
         "words": pc.if_else(pc.greater(words, 0), words, None),
     }
     return pa.table(columns | changed)

@@ -1,9 +1,10 @@
-"""MIND, Wu et al. 2020: impressions with labels, untimed histories, and titles.
+"""MIND, Wu et al. 2020: impressions with labels, untimed histories, and the articles' text.
 
 As in Gong and Zhu 2022, a session is the clicks of one impression. The publisher shuffled each list, so
 their order is arbitrary.
 """
 
+import re
 from functools import partial
 from pathlib import PurePosixPath
 
@@ -12,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recbole_newsfb.convert.cells import join_entities
 from recbole_newsfb.convert.events import as_lists
 from recbole_newsfb.convert.inputs import Inputs, Member
 from recbole_newsfb.convert.lines import parse_blocks, read_delimited, split_of
@@ -21,7 +23,8 @@ from recbole_newsfb.convert.times import parse_times
 
 BEHAVIORS, NEWS = "behaviors.tsv", "news.tsv"
 _COLUMNS = ["impression_id", "reader_id", "time", "history", "shown"]
-_NEWS_COLUMNS = ["article_id", "category", "subcategory", "title"]
+_NEWS_COLUMNS = ["article_id", "category", "subcategory", "title", "abstract", "entities"]
+_ENTITY = re.compile(r'WikidataId"+: *"+(Q\d+)')
 
 
 def read(inputs: Inputs, options: Options) -> Log:
@@ -67,11 +70,17 @@ def _parse(member: Member) -> pa.Table | None:
 
 
 def _news(block: bytes) -> pa.Table:
-    rows = [line.split("\t", 4)[:4] for line in block.decode().split("\n") if line.strip()]
-    if any(len(row) < 4 or not row[0] for row in rows):
+    rows = [_article(line) for line in block.decode().split("\n") if line.strip()]
+    return pa.table({name: pa.array([row[at] for row in rows], pa.string()) for at, name in enumerate(_NEWS_COLUMNS)})
+
+
+def _article(line: str) -> list[str | None]:
+    """After the abstract come the URL, and the entities of the title and of the abstract."""
+    cells = line.rstrip("\r").split("\t", 5)
+    if len(cells) < 4 or not cells[0]:
         raise ValueError("a field is missing")
-    cells = ([row[place].rstrip("\r") or None for row in rows] for place in range(4))
-    return pa.table([pa.array(column, pa.string()) for column in cells], _NEWS_COLUMNS)
+    *texts, rest = cells + [""] * (6 - len(cells))
+    return [*(text or None for text in texts), join_entities(_ENTITY.findall(rest))]
 
 
 def _behaviors(names: list[str], block: bytes) -> pa.Table:
