@@ -54,8 +54,9 @@ class NewsLoader:
         last_available = dataset.catalogue.last_available_at(requests.time)
         batch = dataset.with_targets(requests)
         batch["last_available"], batch["example"] = torch.from_numpy(last_available), torch.from_numpy(rows)
-        batch["known_until"] = torch.from_numpy(known_until := self.known_until(requests.time))
-        batch["last_known"] = torch.from_numpy(dataset.catalogue.last_available_at(known_until))
+        if "request_time" in batch:
+            batch["known_until"] = torch.from_numpy(known_until := self.known_until(requests.time))
+            batch["last_known"] = torch.from_numpy(dataset.catalogue.last_available_at(known_until))
         if config.negative_count:
             batch["negative_items"] = self.draw(requests, last_available, config.negative_count)
         if contract_of(config.model_class).learns_reading_time:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from recbole.data.interaction import Interaction
 from torch import Tensor
@@ -12,8 +13,7 @@ from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.model.news_recommender import NextClickRecommender
 
 PLAIN_ROWS = 256  # rows of fully padded lists that stay in a CPU's cache
-GROUP_WIDTHS = (1, 2, 4, 7, 12, 25, 60)
-GROUP_ROWS = 32  # groups come in multiples of this, as oneDNN compiles a kernel for each new shape
+GROUP_COST = 400  # one more call of a model takes about as long as so many places of padding
 
 OURS = Recipe(
     True,
@@ -54,7 +54,6 @@ class Factorised:
         if self.repeatable:
             seen = {name: batch[name] for name in (model.ITEM_SEQ, model.USER_ID) if name in batch}
             firsts, copies = distinct_rows(Interaction(seen))
-            firsts = torch.cat([firsts, firsts[: -len(firsts) % GROUP_ROWS]])
             return self._by_length(take(batch, firsts)).index_select(0, copies)
         before = torch.get_rng_state()
         queries = self._by_length(batch)
@@ -63,7 +62,7 @@ class Factorised:
 
     def _by_length(self, batch: Interaction) -> Tensor:
         """Rows of similar length go through the model together, without their padding."""
-        if self.contract.groups_rows:
+        if self.contract.groups_rows or self.recipe.packs:
             return self.recipe.encode(self.model, batch)
         items, lengths = batch[self.model.ITEM_SEQ], batch[self.model.ITEM_SEQ_LEN]
         width = items.shape[1]
@@ -75,10 +74,9 @@ class Factorised:
             starts = range(0, len(lengths), PLAIN_ROWS)
             return torch.cat([self._encode(batch, slice(start, start + PLAIN_ROWS), width) for start in starts])
         lengths, order = lengths.sort(stable=True)
-        ends = torch.searchsorted(lengths, torch.tensor(GROUP_WIDTHS), right=True) // GROUP_ROWS * GROUP_ROWS
-        ends = ends[ends <= len(lengths) - GROUP_ROWS]
-        groups = zip(order.tensor_split(ends), lengths.tensor_split(ends), strict=True)
-        queries = [self._encode(batch, rows, int(length[-1])) for rows, length in groups if len(rows)]
+        sizes = _group_sizes(lengths.numpy())
+        groups = zip(order.split(sizes), lengths.split(sizes), strict=True)
+        queries = [self._encode(batch, rows, int(length[-1])) for rows, length in groups]
         return torch.cat(queries).index_select(0, order.argsort())
 
     def _encode(self, batch: Interaction, rows: Tensor | slice, width: int) -> Tensor:
@@ -88,6 +86,13 @@ class Factorised:
             for name, values in batch.interaction.items()
         }
         return self.recipe.encode(self.model, Interaction(fields))
+
+
+def _group_sizes(lengths: np.ndarray) -> list[int]:
+    """Cut ascending lengths where that saves the most padding, for as long as it saves more than it costs."""
+    saved = np.arange(1, len(lengths) + 1) * (lengths[-1] - lengths)
+    cut = int(saved.argmax()) + 1
+    return _group_sizes(lengths[:cut]) + _group_sizes(lengths[cut:]) if saved.max() > GROUP_COST else [len(lengths)]
 
 
 def recipe_of(kind: type) -> Recipe | None:

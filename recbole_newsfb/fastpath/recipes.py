@@ -8,6 +8,7 @@ from recbole.data.interaction import Interaction
 from torch import Tensor
 from torch.nn import functional as F
 
+from recbole_newsfb.fastpath import encoders
 from recbole_newsfb.model.layers.graph import session_graph
 
 Encoder = Callable[[Any, Interaction], Tensor]
@@ -21,13 +22,10 @@ def _forward(*fields: str) -> Encoder:
 _sequence = _forward("ITEM_SEQ", "ITEM_SEQ_LEN")
 
 
-def _on_graph(parts: int) -> Encoder:
-    def encode(model: Any, batch: Interaction) -> Tensor:
-        twin = copy.copy(model)  # it shares the weights, and the model itself stays as it is
-        twin._get_slice = lambda item_seq: session_graph(item_seq)[:parts]
-        return _sequence(twin, batch)
-
-    return encode
+def _gcsan(model: Any, batch: Interaction) -> Tensor:
+    twin = copy.copy(model)  # it shares the weights, and the model itself stays as it is
+    twin._get_slice = session_graph
+    return _sequence(twin, batch)
 
 
 def _rows(table: Any, items: Tensor | None) -> Tensor:
@@ -83,6 +81,7 @@ class Recipe(NamedTuple):
     encode: Encoder = _sequence
     vectors: Callable[[Any, Tensor | None], Tensor] = _embedding  # of some items, or with None of all
     extra_loss: Callable[[Any, Tensor, Interaction], Any] = lambda model, query, batch: 0.0
+    packs: bool = False  # whether `encode` leaves out the padding itself
 
 
 # A test holds each to the loss, gradients and scores of the plain path.
@@ -95,8 +94,8 @@ RECIPES = {
     ),
     "FDSA": Recipe(True),
     "FOSSIL": Recipe(False, _forward("ITEM_SEQ", "ITEM_SEQ_LEN", "USER_ID"), extra_loss=_fossil_penalty),
-    "GCSAN": Recipe(True, _on_graph(3), extra_loss=_gcsan_penalty),
-    "GRU4Rec": Recipe(True),
+    "GCSAN": Recipe(True, _gcsan, extra_loss=_gcsan_penalty),
+    "GRU4Rec": Recipe(True, encoders.gru4rec, packs=True),
     "GRU4RecF": Recipe(True),
     "HGN": Recipe(
         False,
@@ -106,7 +105,7 @@ RECIPES = {
     ),
     "HRM": Recipe(False, _forward("ITEM_SEQ", "USER_ID", "ITEM_SEQ_LEN")),
     "LightSANs": Recipe(False),
-    "NARM": Recipe(True),
+    "NARM": Recipe(True, encoders.narm, packs=True),
     "NextItNet": Recipe(False, _forward("ITEM_SEQ"), extra_loss=_nextitnet_penalty),
     "NPE": Recipe(False, _forward("ITEM_SEQ", "USER_ID"), lambda model, items: _embedding(model, items).relu()),
     "S3Rec": Recipe(True, _s3rec),
@@ -114,6 +113,6 @@ RECIPES = {
     "SASRecF": Recipe(True),
     "SHAN": Recipe(False, _shan, extra_loss=_shan_penalty),
     "SINE": Recipe(False),
-    "SRGNN": Recipe(True, _on_graph(4)),
-    "STAMP": Recipe(False),
+    "SRGNN": Recipe(True, encoders.srgnn, packs=True),
+    "STAMP": Recipe(False, encoders.stamp, packs=True),
 }

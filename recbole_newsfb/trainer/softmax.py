@@ -18,7 +18,8 @@ GPU_LOGITS = 1 << 28
 LEAST_ROWS = 128
 SORTED_ROWS = 256  # at once, where rows see different columns
 PAIR_BYTES = 64  # what freshness holds for each logit until the backward pass
-COLUMNS = 128  # chunks are a multiple of this wide, as oneDNN compiles a kernel for each new shape
+COLUMNS = 64  # chunks are a multiple of this wide, as oneDNN compiles a kernel for each new shape
+FEW_COLUMNS = 4096  # a sample, whose size changes with each batch
 
 
 class ChunkedCrossEntropy(torch.autograd.Function):
@@ -37,6 +38,11 @@ class ChunkedCrossEntropy(torch.autograd.Function):
         visible: Tensor | None,
     ) -> Tensor:
         size = len(vectors)
+        if size < FEW_COLUMNS:
+            vectors, bias = (
+                F.pad(vectors, (0, 0, 0, -size % COLUMNS)),
+                bias if bias is None else F.pad(bias, (0, -size % COLUMNS)),
+            )
         step = max(LEAST_ROWS, (CPU_LOGITS if queries.is_cpu else GPU_LOGITS) // size // LEAST_ROWS * LEAST_ROWS)
         if visible is None:
             visible = torch.full_like(targets, size)
@@ -49,7 +55,7 @@ class ChunkedCrossEntropy(torch.autograd.Function):
         for rows, seen in zip(order.split(step), visible.split(step), strict=True):
             query, target = queries[rows], targets[rows, None]
             first_hidden, last = torch.stack([seen[0], torch.maximum(seen[-1] - 1, target.max())]).tolist()
-            width = min(size, (last // COLUMNS + 1) * COLUMNS)
+            width = min(len(vectors), (last // COLUMNS + 1) * COLUMNS)
             logits = product(query, vectors[:width].T, None if bias is None else bias[:width])
             own = logits.gather(1, target) - (0 if bias is None else bias[target])
             if first_hidden < width:
@@ -61,7 +67,7 @@ class ChunkedCrossEntropy(torch.autograd.Function):
             errors = chances.scatter_(1, target, right - 1)
             query_grads[rows] = product(errors, vectors[:width])
             vector_grads[:, :width] += product(query.T, errors)
-        ctx.save_for_backward(query_grads, vector_grads)
+        ctx.save_for_backward(query_grads, vector_grads[:, :size])
         return total / len(queries)
 
     @staticmethod

@@ -3,13 +3,14 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from recbole_newsfb.fastpath import kernels
+from recbole_newsfb.fastpath import kernels, products
 from recbole_newsfb.fastpath.kernels import QuickKernels, product
 
 
 @pytest.fixture(autouse=True)
 def always_quick(monkeypatch):
-    monkeypatch.setattr(kernels, "LEAST_PRODUCT", 1)
+    monkeypatch.setattr(products, "LEAST_PRODUCT", 1)
+    monkeypatch.setattr(kernels, "LEAST_TANH", 1)
     monkeypatch.setattr(kernels, "LEAST_TABLE", 1)
     torch.manual_seed(0)
 
@@ -46,10 +47,20 @@ def test_gru(steps, options):
         assert_same_route(gru, lambda x, part=part: gru(x)[part], torch.randn(7, steps, 6, requires_grad=True))
 
 
-def test_gru_on_packed_lists():
-    gru = nn.GRU(6, 10, batch_first=True)
-    pack = nn.utils.rnn.pack_padded_sequence
-    assert_same_route(gru, lambda x: gru(pack(x, [3, 1], batch_first=True))[1], torch.randn(2, 3, 6))
+@pytest.mark.parametrize("bias", [True, False])
+def test_gru_on_packed_lists(bias):
+    gru, lengths = nn.GRU(6, 10, bias=bias), torch.randint(1, 6, (37,))
+
+    def results(clicks):
+        states, last = gru(nn.utils.rnn.pack_padded_sequence(clicks, lengths, enforce_sorted=False))
+        return torch.cat([states.data, last[0]])
+
+    assert_same_route(gru, results, torch.randn(5, 37, 6, requires_grad=True))
+
+
+def test_tanh():
+    values = torch.linspace(-30, 30, 999, requires_grad=True)
+    assert_same_route(nn.Tanh(), nn.Tanh(), values)
 
 
 def test_look_ups_share_one_dense_gradient():

@@ -4,11 +4,16 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from recbole_newsfb.fastpath import kernels
+from recbole_newsfb.fastpath import factorised, kernels, products
 from recbole_newsfb.fastpath.factorised import Factorised, factorise
 from recbole_newsfb.fastpath.recipes import RECIPES
 from recbole_newsfb.host.run import configure, prepare
 from recbole_newsfb.trainer.softmax import FullSoftmax
+
+
+@pytest.fixture(autouse=True)
+def several_groups(monkeypatch):
+    monkeypatch.setattr(factorised, "GROUP_COST", 20)
 
 
 def prepared(name, small):
@@ -37,7 +42,7 @@ def gradients(model, loss):
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_equals_the_plain_path(name, small, monkeypatch):
-    monkeypatch.setattr(kernels, "LEAST_PRODUCT", 1 << 19)
+    monkeypatch.setattr(products, "LEAST_PRODUCT", 1 << 19)
     monkeypatch.setattr(kernels, "LEAST_TABLE", 1)
     model, batch, loader = prepared(name, small)
     plain = without_dropout(model).calculate_loss(batch)
@@ -58,7 +63,7 @@ def test_equals_the_plain_path(name, small, monkeypatch):
         )
 
 
-@pytest.mark.parametrize("name", [name for name, recipe in RECIPES.items() if not recipe.trims])
+@pytest.mark.parametrize("name", [name for name, recipe in RECIPES.items() if not (recipe.trims or recipe.packs)])
 def test_a_model_keeps_its_padding_only_because_it_needs_it(name, small):
     model, batch, _ = prepared(name, small)
     whole = factorise(model.eval()).encode(batch)
@@ -71,9 +76,9 @@ def test_a_model_keeps_its_padding_only_because_it_needs_it(name, small):
 
 def test_equal_prefixes_each_get_their_own_dropout(small):
     model, batch, _ = prepared("GRU4Rec", small)
-    factorised, twins = factorise(model.train()), batch[[1, 1]]
+    fast, twins = factorise(model.train()), batch[[1, 1]]
     for _ in range(2):
-        assert not torch.equal(*factorised.encode(twins))
+        assert not torch.equal(*fast.encode(twins))
 
 
 def test_a_subclass_takes_the_plain_path(small):

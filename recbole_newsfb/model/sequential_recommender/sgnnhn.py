@@ -10,8 +10,8 @@ from recbole.model.sequential_recommender.srgnn import GNN
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from recbole_newsfb.model.layers.attention import masked_softmax
-from recbole_newsfb.model.layers.graph import session_graph
+from recbole_newsfb.model.layers.attention import look_up
+from recbole_newsfb.model.layers.packed import Packed, PackedGraph, softmax_within, sums
 from recbole_newsfb.model.news_recommender import NextClickRecommender
 
 
@@ -24,6 +24,8 @@ class SGNNHN(NextClickRecommender):
     - Scores are `scale` times the plain cosine, with no centring.
     - Articles that were not yet available take no part in the softmax.
     """
+
+    groups_rows = True
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
@@ -46,25 +48,30 @@ class SGNNHN(NextClickRecommender):
     def item_vectors(self, items: Tensor) -> Tensor:
         return F.normalize(self.item_embedding(items), dim=-1)
 
-    def nodes_and_star(self, edges: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
-        """[B, T, D] nodes after the layers and the highway gate, and the [B, 1, D] star."""
-        real = items > 0
-        nodes = first = self.item_embedding(items)
-        star = (first * real[..., None]).sum(dim=1, keepdim=True) / real.sum(dim=1).clamp(min=1)[:, None, None]
+    def nodes_and_star(self, graph: PackedGraph, lists: int) -> tuple[Tensor, Tensor]:
+        """[nodes, D] after the layers and the highway gate, and the [B, D] stars."""
+        rows, real = graph.rows, (graph.items > 0)[:, None]
+        nodes = first = self.item_embedding(graph.items)
+        star = sums(first * real, rows, lists) / rows.bincount()[:, None]
         for _ in range(self.layers):
-            nodes = self.gnn.GNNCell(edges, nodes)
-            from_star = (self.node_query(nodes) * self.star_key(star)).sum(dim=-1, keepdim=True) / self.root
-            nodes = (1 - from_star) * nodes + from_star * star
-            to_star = masked_softmax((self.node_key(nodes) * self.star_query(star)).sum(dim=-1) / self.root, real)
-            star = (to_star[..., None] * nodes).sum(dim=1, keepdim=True)
+            nodes = graph.update(self.gnn, nodes)
+            from_star = self._match(self.node_query(nodes), look_up(self.star_key(star), rows))
+            nodes = torch.lerp(nodes, look_up(star, rows), from_star)
+            to_star = self._match(self.node_key(nodes), look_up(self.star_query(star), rows))
+            star = sums(softmax_within(to_star, rows, lists) * real * nodes, rows, lists)
         gate = self.highway(torch.cat([first, nodes], dim=-1)).sigmoid()
-        return gate * first + (1 - gate) * nodes, star
+        return torch.lerp(nodes, first, gate), star
+
+    def _match(self, queries: Tensor, keys: Tensor) -> Tensor:
+        return (queries * keys).sum(dim=-1, keepdim=True) / self.root
 
     def encode(self, interaction: Any) -> Tensor:
-        node_of, edges, items, real = session_graph(interaction[self.ITEM_SEQ])
-        nodes, star = self.nodes_and_star(edges, items)
-        clicks = nodes.take_along_dim(node_of[..., None], dim=1) + self.position_embedding.weight[: real.shape[1]]
-        last = clicks.take_along_dim(interaction[self.ITEM_SEQ_LEN][:, None, None] - 1, dim=1)
-        hidden = self.attend_click(clicks) + self.attend_star_and_last(torch.cat([star, last], dim=-1))
-        whole = (self.click_score(hidden.sigmoid()) * real[..., None] * clicks).sum(dim=1)
-        return self.scale * F.normalize(self.output(torch.cat([whole, last[:, 0]], dim=-1)), dim=-1)
+        clicks = Packed.of(interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN])
+        graph = PackedGraph.of(clicks)
+        nodes, star = self.nodes_and_star(graph, len(clicks.last))
+        states = look_up(nodes, graph.node_of) + self.position_embedding(clicks.steps)
+        last = look_up(states, clicks.last)
+        query = self.attend_star_and_last(torch.cat([star, last], dim=-1))
+        weights = self.click_score((self.attend_click(states) + look_up(query, clicks.rows)).sigmoid())
+        whole = clicks.weighted_sum(weights, states)
+        return self.scale * F.normalize(self.output(torch.cat([whole, last], dim=-1)), dim=-1)
