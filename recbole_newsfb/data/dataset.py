@@ -28,6 +28,7 @@ from recbole_newsfb.data.log import ClickLog, load_log
 from recbole_newsfb.data.plain import PlainLog, SideColumn, load_plain
 from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.data.times import format_time
+from recbole_newsfb.data.unclicked import unclicked_lists
 from recbole_newsfb.data.vocabularies import Vocabularies, renumbered, with_contexts
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.model.base import contract_of
@@ -192,8 +193,18 @@ class NewsDataset(CatalogueDataset):
         ]
 
     def training(self, start: int, stop: int) -> "NewsDataset":
-        """The examples whose targets were clicked from `start` up to `stop`."""
-        return self._part(self.fold.examples_between(start, stop), stop, frozen=False)
+        """The examples whose targets were clicked, or passed over, from `start` up to `stop`."""
+        examples = self.fold.examples_between(start, stop)
+        if self.labelled:
+            examples = Requests.joined([examples, unclicked_lists(self.fold).between(start, stop)])
+        return self._part(examples, stop, frozen=False)
+
+    @property
+    def labelled(self) -> bool:
+        """Whether the model learns what was shown as it was logged: also lists without a click, and no stand-ins."""
+        config = self.config
+        predicts_clicks = config.MODEL_TYPE == ModelType.CONTEXT or contract_of(config.model_class).gives_probabilities
+        return predicts_clicks and self.fold.by_impression and config.negatives == "skipped"
 
     def only(self, requests: Requests) -> "NewsDataset":
         """The same dataset with other training examples."""

@@ -86,10 +86,10 @@ class Fold:
         trained = example_times[(self.examples.target_time < cut) & ~self._held_out]
         if not len(trained):
             raise empty_split("training", self.period, self.log.clicks.time)
-        self._kept_from = -NEVER  # earlier clicks are not training data, for models that learn or for those that count
+        self.kept_from = -NEVER  # earlier clicks are not training data, for models that learn or for those that count
         if protocol.train_fraction < 1:
-            self._kept_from = int(np.quantile(trained, 1 - protocol.train_fraction, method="higher"))
-        self._held_out |= example_times < self._kept_from
+            self.kept_from = int(np.quantile(trained, 1 - protocol.train_fraction, method="higher"))
+        self._held_out |= example_times < self.kept_from
         self.valid_cut = self._valid_cut(trained)
         valid = (case_times >= self.valid_cut) & (case_times < cut) & (cases.target_time < cut)
         valid &= cases.target_time >= self.valid_cut  # or it would be a training example too
@@ -125,12 +125,12 @@ class Fold:
         return self.examples[(target_time >= start) & (target_time < stop) & ~self._held_out]
 
     def counts_before(self, time: int) -> np.ndarray:
-        counted = (self.clicks.time >= self._kept_from) & (self.clicks.time < time) & ~self._early_in_test
+        counted = (self.clicks.time >= self.kept_from) & (self.clicks.time < time) & ~self._early_in_test
         return np.bincount(self.clicks.item[counted], minlength=len(self.catalogue))
 
     def stream(self, start: int, stop: int) -> Stream:
         """Everyone's clicks from `start` up to `stop`."""
-        first, last = self._stream.time.searchsorted([max(start, self._kept_from), stop])
+        first, last = self._stream.time.searchsorted([max(start, self.kept_from), stop])
         return self._stream.rows(first, max(first, last))
 
     def stream_of(self, clicks: Clicks, item_of: np.ndarray) -> Stream:

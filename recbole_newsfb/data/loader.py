@@ -8,11 +8,13 @@ from recbole.data.interaction import Interaction
 from recbole.data.transform import construct_transform
 from recbole.utils import InputType
 
+from recbole_newsfb.data.batch import as_tensor, take
 from recbole_newsfb.data.columns import Ragged, Requests
 from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.data.recency import draw_chances, draw_epoch
 from recbole_newsfb.data.sampler import NewsSampler
 from recbole_newsfb.data.times import duration
+from recbole_newsfb.data.unclicked import unclicked_lists
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.settings import Settings
 
@@ -31,6 +33,10 @@ class NewsLoader:
         self._sampler = NewsSampler(dataset, config.negatives, config.negative_window, config.seed + config.process)
         negatives = config.train_neg_sample_args
         self.negatives = 0 if negatives["distribution"] == "none" else negatives["sample_num"]
+        self.negative_count = config.negative_count
+        if dataset.labelled:  # a list of one has no negative to give
+            others = unclicked_lists(dataset.fold).longest - 1
+            self.negatives, self.negative_count = min(self.negatives, others), min(self.negative_count, others)
         self.pointwise = config.MODEL_INPUT_TYPE == InputType.POINTWISE
         # As in RecBole, a batch's size counts the rows that negatives add.
         self.step = max(1, config.train_batch_size // max(1, self.negatives + self.pointwise))
@@ -57,8 +63,10 @@ class NewsLoader:
         if "request_time" in batch:
             batch["known_until"] = torch.from_numpy(known_until := self.known_until(requests.time))
             batch["last_known"] = torch.from_numpy(dataset.catalogue.last_available_at(known_until))
-        if config.negative_count:
-            batch["negative_items"] = self.draw(requests, last_available, config.negative_count)
+        if self.negative_count:
+            batch["negative_items"] = self.draw(requests, last_available, self.negative_count)
+        if dataset.labelled:
+            batch[dataset.label_field] = as_tensor(1.0 - unclicked_lists(dataset.fold).marks[requests.impression])
         if contract_of(config.model_class).learns_reading_time:
             batch["target_reading_time"] = self.reading_times(requests)
         batch = self.transform(dataset, batch)
@@ -67,7 +75,9 @@ class NewsLoader:
             batch = batch.repeat(self.negatives + self.pointwise)
             if self.pointwise:
                 batch[dataset.iid_field][len(rows) :] = drawn
-                batch[dataset.label_field] = (torch.arange(len(batch)) < len(rows)).float()
+                first = torch.arange(len(batch)) < len(rows)
+                batch[dataset.label_field] = first * batch[dataset.label_field] if dataset.labelled else first.float()
+                batch = take(batch, batch[dataset.iid_field] > 0) if dataset.labelled else batch
             else:
                 batch[config.NEG_PREFIX + dataset.iid_field] = drawn
         return dataset.join(batch)
@@ -96,8 +106,16 @@ class NewsLoader:
         places = Ragged.spans(starts, np.searchsorted(clicks.session, requests.session, side="right") - starts)
         places = places.where(clicks.time[places.values] < self.dataset.known_until)
         read = (clicks.item[places.values], places.offsets)
-        skipped = fold.skipped.take(requests.impression) if self._sampler.distribution == "skipped" else None
-        return torch.from_numpy(self._sampler.sample(requests.target, last_available, read, skipped, count))
+        skipped = None
+        if self.dataset.labelled:
+            skipped = fold.skipped.take(requests.impression)
+            skipped = skipped.where(skipped.values != requests.target[skipped.owners])
+        elif self._sampler.distribution == "skipped" and fold.log.impressions:
+            skipped = unclicked_lists(fold).skips(requests)
+        drawn = self._sampler.sample(requests.target, last_available, read, skipped, count)
+        if skipped and self.dataset.labelled:
+            drawn[skipped.lengths == 0] = 0
+        return torch.from_numpy(drawn)
 
 
 class UserLoader(NewsLoader):

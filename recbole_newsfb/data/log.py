@@ -35,6 +35,12 @@ class Impressions:
     dwell: np.ndarray  # seconds spent on the article clicked; NaN is unknown
     publisher: pa.Table  # impression_id, split and position, as the publisher gave them
 
+    @cached_property
+    def without_click(self) -> np.ndarray:
+        """Whether each list is known to have been passed over whole."""
+        clicks = np.diff(np.flatnonzero(self.clicked).searchsorted(self.shown.offsets))
+        return self.labelled & (clicks == 0) & (self.shown.lengths > 0)
+
 
 class Vocabulary:
     """Numbers raw ids from 1 as they are met. 0 is the empty id."""

@@ -69,6 +69,7 @@ class DUMN(ContextRecommender):
         self.purifies = config["use_purification"] and "like" in self.kinds
         self.triplet_weight = config["triplet_weight"] if config["use_triplet_loss"] and len(self.kinds) > 1 else 0
         self.margin, self.hardest = config["triplet_margin"], config["triplet_mining"] == "hardest"
+        self.has_sampled_rows = config["train_neg_sample_args"]["distribution"] != "none"
         explicit = any(has_signal(dataset, name) for name in ("dwell", "likes", "dislikes"))  # plugin only
         report_missing(dataset, {"likes and dislikes": "like" in self.kinds and not explicit})  # plugin only
         self.logged = training_histories(config, dataset)
@@ -199,11 +200,10 @@ class DUMN(ContextRecommender):
 
     def calculate_loss(self, interaction: Any) -> Tensor:
         items = interaction[self.ITEM_ID][:, None]
-        if self.LABEL in interaction:
-            labels = interaction[self.LABEL][:, None].float()
-        else:  # a click and its negatives share one reading of the histories
-            items = torch.cat([items, interaction["negative_items"]], dim=1)
-            labels = (torch.arange(items.shape[1], device=items.device) == 0).float().expand(items.shape)
+        labels = (interaction[self.LABEL][:, None] if self.LABEL in interaction else torch.ones_like(items)).float()
+        if "negative_items" in interaction and not self.has_sampled_rows:  # they share one reading of the histories
+            negatives = interaction["negative_items"]
+            items, labels = torch.cat([items, negatives], dim=1), F.pad(labels, (0, negatives.shape[1]))
         candidates = self.candidate_vectors(items, interaction)
         requests, triplets = self.encode(interaction, candidates, write=True)
         logits, real = self.logits(requests, self.from_item(candidates)), items > 0
