@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+# Compiling every installed module takes minutes. Python compiles the few that it imports, and must keep the result.
+INSTALL := $(BIN)/pip install -q --no-compile torch==2.13.0
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint pytest
 
 # Trains CARFeedback beside two baselines on made-up data, prints a table and writes a report.
 demo: .venv/installed
 	$(BIN)/newsfb benchmark benchmarks/demo.yaml --out results/demo
 
-test: lint
+test:
+	$(MAKE) -j 2 lint pytest
+
+pytest: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: .venv/installed-dev
@@ -18,10 +25,10 @@ lint: .venv/installed-dev
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q torch==2.13.0 -e .
+	$(INSTALL) -e .
 	touch $@
 
 .venv/installed-dev: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q torch==2.13.0 -e '.[dev]'
+	$(INSTALL) -e '.[dev]'
 	touch $@ .venv/installed
