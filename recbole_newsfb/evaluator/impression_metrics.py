@@ -1,5 +1,8 @@
 """Metrics of the lists that were shown, for RecBole's evaluator.
 
+Those of one list read its ranks, which have no ties and are the ones in a submission. Those across lists read the
+scores, and there a tie counts half.
+
 Reference: Wu et al., "MIND: A Large-scale Dataset for News Recommendation", ACL 2020 (impression AUC and MRR).
 """
 
@@ -9,69 +12,125 @@ from typing import Any
 import numpy as np
 from recbole.evaluator.base_metric import AbstractMetric
 from recbole.utils import EvaluatorType
-from scipy.special import expit
 
-CASES_AT_ONCE = 4096
 SHOWN_AT_ONCE = 1 << 22
 
 
 class _ImpressionMetric(AbstractMetric):
-    """A value from the scores and labels of all articles shown. Impression i is offsets[i] to offsets[i + 1]."""
+    """A value from all articles shown. Impression i is offsets[i] to offsets[i + 1] of the scores, labels and ranks."""
 
     metric_type = EvaluatorType.RANKING
     metric_need = ["rec.shown"]
 
     def calculate_metric(self, dataobject: Any) -> dict[str, float]:
-        value = self.value(*dataobject.get("rec.shown"))
-        return {type(self).__name__.lower(): round(float(value), self.decimal_place)}
+        return {type(self).__name__.lower(): round(float(self.value(dataobject)), self.decimal_place)}
 
-    def value(self, offsets: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> float:
-        return np.nanmean(self.each(offsets, scores, labels))
+    def value(self, data: Any) -> float:
+        raise NotImplementedError
+
+
+class _MeanOverLists(_ImpressionMetric):
+    metric_need = ["rec.shown", "rec.ranks"]
+
+    def value(self, data: Any) -> float:
+        offsets, _, labels = data.get("rec.shown")
+        return _mean(self.each(offsets, data.get("rec.ranks"), labels))
 
     @staticmethod
-    def each(offsets: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    def each(offsets: np.ndarray, ranks: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """The value of each impression; NaN where it has none."""
         raise NotImplementedError
 
 
-def _click_ranks(offsets: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
-    """For each click: its impression, and there the clicks ahead of it and the unclicked above and level with it."""
-    clicks = np.flatnonzero(labels)
-    cases = np.searchsorted(offsets, clicks, side="right") - 1
-    counts = np.zeros((3, len(clicks)))
-    for start in range(0, len(clicks), CASES_AT_ONCE):  # counting is many times quicker than sorting
-        some = slice(start, start + CASES_AT_ONCE)
-        sizes = offsets[cases[some] + 1] - offsets[cases[some]]
-        firsts = sizes.cumsum() - sizes
-        own, others = clicks[some].repeat(sizes), (offsets[cases[some]] - firsts).repeat(sizes) + np.arange(sizes.sum())
-        above, level, clicked = scores[others] > scores[own], scores[others] == scores[own], labels[others]
-        kinds = [clicked & (above | level & (others < own)), ~clicked & above, ~clicked & level]
-        counts[:, some] = np.add.reduceat(kinds, firsts, axis=1, dtype=np.int32)
-    return (cases, *counts)
-
-
-def _mean_by_case(cases: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
-    clicks = np.bincount(cases, minlength=size)
-    return np.bincount(cases, values, size) / np.where(clicks > 0, clicks, np.nan)
-
-
-class ImpressionAUC(_ImpressionMetric):
-    """In each impression, the share of (clicked, unclicked) pairs in the right order; a tie counts half."""
+class ImpressionAUC(_MeanOverLists):
+    """In each impression, the share of (clicked, unclicked) pairs in the right order."""
 
     @staticmethod
-    def each(offsets: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        cases, _, above, level = _click_ranks(offsets, scores, labels)
-        unclicked = np.diff(offsets) - np.bincount(cases, minlength=len(offsets) - 1)
-        return 1 - _mean_by_case(cases, above + level / 2, len(unclicked)) / np.where(unclicked > 0, unclicked, np.nan)
+    def each(offsets: np.ndarray, ranks: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        lists, size = lists_of_clicks(offsets, labels), len(offsets) - 1
+        clicks = np.bincount(lists, minlength=size)
+        wrong = np.bincount(lists, ranks[labels], size) - clicks * (clicks + 1) / 2
+        return 1 - _share(wrong, clicks * (np.diff(offsets) - clicks))
 
 
-class ImpressionMRR(_ImpressionMetric):
-    """In each impression, the mean of 1 / rank over all its clicks. A click loses its ties."""
+class ImpressionMRR(_MeanOverLists):
+    """In each impression, the mean of 1 / rank over all its clicks."""
 
     @staticmethod
-    def each(offsets: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        cases, ahead, above, level = _click_ranks(offsets, scores, labels)
-        return _mean_by_case(cases, 1 / (1 + ahead + above + level), len(offsets) - 1)
+    def each(offsets: np.ndarray, ranks: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        lists, size = lists_of_clicks(offsets, labels), len(offsets) - 1
+        return _share(np.bincount(lists, 1 / ranks[labels].astype(float), size), np.bincount(lists, minlength=size))
+
+
+class PooledAUC(_ImpressionMetric):
+    """One ROC AUC over all articles shown."""
+
+    def value(self, data: Any) -> float:
+        _, scores, labels = data.get("rec.shown")
+        clicked, wrong = np.sort(scores[labels]), 0.0
+        for some, clicks in _parts(scores, labels):
+            wrong += count_below(clicked, np.sort(some[~clicks])).sum()
+        return 1 - wrong / (len(clicked) * (len(scores) - len(clicked)) or np.nan)
+
+
+class ReaderAUC(_ImpressionMetric):
+    """The ROC AUC over all articles shown to one reader, averaged over the readers who have a click and an unclick.
+
+    Unlike the pooled AUC, it gains nothing from knowing who clicks a lot.
+    """
+
+    metric_need = ["rec.shown", "rec.readers"]
+
+    def value(self, data: Any) -> float:
+        return _mean(self.each(*data.get("rec.shown"), data.get("rec.readers")))
+
+    @staticmethod
+    def each(offsets: np.ndarray, scores: np.ndarray, labels: np.ndarray, readers: np.ndarray) -> np.ndarray:
+        """By the number of the reader, which `readers` has for each impression. Reader 0 is unknown, and gets NaN."""
+        keys = np.repeat(readers.astype(np.int64) << 32, np.diff(offsets))
+        keys += _sortable(scores)
+        clicked, unclicked, size = keys[labels], keys[~labels], int(readers.max()) + 1
+        unclicked.sort()
+        owners, starts = clicked >> 32, unclicked.searchsorted(np.arange(size + 1) << 32)
+        right = np.bincount(owners, count_below(unclicked, clicked) - starts[owners], size)
+        pairs = np.bincount(owners, minlength=size) * np.diff(starts)
+        pairs[0] = 0
+        return _share(right, pairs)
+
+
+class PooledLogLoss(_ImpressionMetric):
+    """Binary cross-entropy over all articles shown, for a model whose scores are click probabilities."""
+
+    metric_need = ["rec.shown", "rec.probabilities"]
+    smaller = True
+
+    def value(self, data: Any) -> float:
+        _, scores, labels = data.get("rec.shown")
+        return sum(log_losses(*part).sum() for part in _parts(scores, labels)) / len(scores)
+
+
+def lists_of_clicks(offsets: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return offsets.searchsorted(np.flatnonzero(labels), side="right") - 1
+
+
+def count_below(rising: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each value, how many of `rising` are less. An equal one counts half."""
+    return (rising.searchsorted(values, "left") + rising.searchsorted(values, "right")) / 2
+
+
+def log_losses(chances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    chances = chances.astype(float)
+    return -np.log(np.where(labels, chances, 1 - chances).clip(1e-15))
+
+
+def _sortable(scores: np.ndarray) -> np.ndarray:
+    """Whole numbers below 2**32 in the order of the scores, so that one sort orders by reader and score.
+
+    >>> _sortable(np.array([2.5, -np.inf, -0.0, 0.0, -1.0])).argsort(kind="stable").tolist()
+    [1, 4, 2, 3, 0]
+    """
+    bits = (scores.astype(np.float32, copy=False) + np.float32(0)).view(np.uint32)  # adding 0 makes -0 into 0
+    return np.where(bits >> 31, ~bits, bits | np.uint32(1 << 31))
 
 
 def _parts(scores: np.ndarray, labels: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -80,32 +139,13 @@ def _parts(scores: np.ndarray, labels: np.ndarray) -> Iterator[tuple[np.ndarray,
         yield scores[start : start + SHOWN_AT_ONCE], labels[start : start + SHOWN_AT_ONCE]
 
 
-class PooledAUC(_ImpressionMetric):
-    """One ROC AUC over all articles shown."""
-
-    def value(self, offsets: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> float:
-        clicked, wrong = np.sort(scores[labels]), 0
-        for some, clicks in _parts(scores, labels):
-            unclicked = np.sort(some[~clicks])
-            wrong += clicked.searchsorted(unclicked, "left").sum() + clicked.searchsorted(unclicked, "right").sum()
-        return 1 - wrong / 2 / (len(clicked) * (len(scores) - len(clicked)) or np.nan)
+def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return part / np.where(whole > 0, whole, np.nan)
 
 
-class PooledLogLoss(_ImpressionMetric):
-    """Binary cross-entropy over all articles shown. Scores that are not probabilities are taken as logits."""
-
-    smaller = True
-
-    def calculate_metric(self, dataobject: Any) -> dict[str, float]:
-        self.probabilities = dataobject.get("rec.probabilities")
-        return super().calculate_metric(dataobject)
-
-    def value(self, offsets: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> float:
-        total = 0.0
-        for some, clicks in _parts(scores, labels):
-            chances = some.astype(float) if self.probabilities else expit(some.astype(float))
-            total -= np.log(np.where(clicks, chances, 1 - chances).clip(1e-15)).sum()
-        return total / len(scores)
+def _mean(values: np.ndarray) -> float:
+    known = values[~np.isnan(values)]
+    return known.mean() if len(known) else np.nan
 
 
-IMPRESSION_METRICS = (ImpressionAUC, ImpressionMRR, PooledAUC, PooledLogLoss)
+IMPRESSION_METRICS = (ImpressionAUC, ImpressionMRR, PooledAUC, ReaderAUC, PooledLogLoss)

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import torch
 from recbole.evaluator import Evaluator
-from recbole.utils import ModelType
 
 from recbole_newsfb.data.columns import Ragged
 from recbole_newsfb.data.dataset import NewsDataset
@@ -18,8 +17,8 @@ from recbole_newsfb.errors import InputError
 from recbole_newsfb.evaluator.impression_metrics import ImpressionAUC, ImpressionMRR
 from recbole_newsfb.evaluator.news_collector import NewsCollector
 from recbole_newsfb.evaluator.ranking import Ranking, shown_items
+from recbole_newsfb.evaluator.readers import reader_table
 from recbole_newsfb.files import whole_file
-from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.model.news_recommender import tail_items, training_counts
 from recbole_newsfb.units import HOUR
 
@@ -35,7 +34,7 @@ class Outcome:
             impressions, lists = logged_impressions(dataset.fold.log), dataset.requests.impression
             clicks = np.diff(np.flatnonzero(impressions.clicked).searchsorted(impressions.shown.offsets))
             self._labelled, self._clicked = impressions.labelled[lists], clicks[lists] > 0
-        # A list without a click counts only in the pooled metrics.
+        # A list without a click counts only in the metrics that span lists.
         self.ranking, self.requests = self.all[self._clicked], dataset.requests[self._clicked]
 
     @cached_property
@@ -55,10 +54,9 @@ class Outcome:
         data.set("rec.topk", torch.from_numpy(np.column_stack([ranking.hits, self._clicks])))
         data.set("rec.meanrank", torch.from_numpy(np.column_stack([ranking.mean_rank, self._clicks])))
         if dataset.fold.by_impression:
-            same = self._clicked.sum() == self._labelled.sum()
-            data.set("rec.shown", self._shown if same else self._shown_in(self._labelled))
-            declared = contract_of(self.config.model_class).gives_probabilities
-            data.set("rec.probabilities", declared or self.config.MODEL_TYPE == ModelType.CONTEXT)
+            data.set("rec.shown", self._shown)
+            data.set("rec.ranks", self._ranks)
+            data.set("rec.readers", dataset.requests.reader[self._labelled])
         return {name: float(value) for name, value in Evaluator(self.config).evaluate(data).items()}
 
     @cached_property
@@ -67,9 +65,9 @@ class Outcome:
         dataset, requests, hits = self.dataset, self.requests, self.ranking.hits
         targets = requests.target
         if dataset.fold.by_impression:  # the first click stands for the case
-            offsets, _, labels = self._shown
-            shown, clicks = logged_impressions(dataset.fold.log).shown, np.flatnonzero(labels)
-            places = clicks[clicks.searchsorted(offsets[:-1])] - offsets[:-1] + shown.offsets[requests.impression]
+            impressions = logged_impressions(dataset.fold.log)
+            shown, clicks = impressions.shown, np.flatnonzero(impressions.clicked)
+            places = clicks[clicks.searchsorted(shown.offsets[requests.impression])]
             targets = dataset.fold.item_of[shown.values[places]]
         unseen, read = dataset.item_counts == 0, dataset.read(requests)
         table = {
@@ -80,6 +78,8 @@ class Outcome:
             "cold_prefix": np.bincount(read.owners, ~unseen[read.values], len(requests)) == 0,
             "tail": tail_items(training_counts(dataset), self.config.head_share).numpy()[targets],
         }
+        if self._lists_of_one:
+            return pd.DataFrame(table)
         places = np.arange(1, hits.shape[1] + 1)
         discounts = 1 / np.log2(places + 1)
         for k in self.config.topk:
@@ -87,13 +87,22 @@ class Outcome:
             table[f"ndcg@{k}"] = hits[:, :k] @ discounts[:k] / discounts.cumsum()[np.minimum(self._clicks, k) - 1]
             table[f"mrr@{k}"] = (hits[:, :k] / places[:k]).max(axis=1)
         if dataset.fold.by_impression:
-            table |= {kind.__name__.lower(): kind.each(*self._shown) for kind in (ImpressionAUC, ImpressionMRR)}
+            offsets, _, labels = self._shown
+            for kind in (ImpressionAUC, ImpressionMRR):
+                table[kind.__name__.lower()] = kind.each(offsets, self._ranks, labels)[self._clicked[self._labelled]]
         return pd.DataFrame(table)
+
+    @cached_property
+    def readers(self) -> pd.DataFrame | None:
+        """Under the impression protocol, a row for each reader, whose means are the metrics that span lists."""
+        if not self.dataset.fold.by_impression:
+            return None
+        return reader_table(self.dataset.requests[self._labelled], *self._shown, list(self.metrics))
 
     def slices(self) -> dict[str, dict[str, Any]]:
         """Accuracy on targets unseen in training and seen, on unseen sessions, and on the tail and the head."""
-        if self.dataset.fold.by_impression and np.diff(self._shown[0]).max() == 1:
-            return {}  # every model puts a list of one in the right order
+        if self._lists_of_one:
+            return {}
         cases = self.cases
         masks = {
             "cold": cases["cold"],
@@ -114,24 +123,29 @@ class Outcome:
         ids = publisher["impression_id"].to_pylist()
         with whole_file(path) as draft, draft.open("w", encoding="utf-8") as file:
             for case in np.argsort(publisher["position"].to_numpy(), kind="stable"):
-                ranks = (-self.all.scores[case]).argsort(kind="stable").argsort() + 1
-                file.write(f"{ids[case]} {str(ranks.tolist()).replace(' ', '')}\n")
+                file.write(f"{ids[case]} {str(self.all.ranks[case].tolist()).replace(' ', '')}\n")
 
     @cached_property
     def _shown(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self._shown_in(self._clicked)
-
-    def _shown_in(self, cases: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The offsets of the chosen cases' lists, and the score and label of every article in them."""
-        requests = self.dataset.requests[cases]
+        """The offsets of the labelled lists, and the score and label of every article in them."""
+        requests = self.dataset.requests[self._labelled]
         starts = range(0, len(requests), LISTS_AT_ONCE)
         parts = [shown_items(self.dataset, requests[start : start + LISTS_AT_ONCE])[1] for start in starts]
         labels = Ragged.of(np.concatenate([p.values for p in parts]), np.concatenate([p.lengths for p in parts]))
-        return labels.offsets, np.concatenate(list(self.all.scores[cases])), labels.values
+        return labels.offsets, np.concatenate(list(self.all.scores[self._labelled])), labels.values
+
+    @cached_property
+    def _ranks(self) -> np.ndarray:
+        return np.concatenate(list(self.all.ranks[self._labelled]))
+
+    @property
+    def _lists_of_one(self) -> bool:
+        """Every model puts those in the right order."""
+        return self.dataset.fold.by_impression and logged_impressions(self.dataset.fold.log).shown.lengths.max() == 1
 
     @cached_property
     def _clicks(self) -> np.ndarray:
         if not self.dataset.fold.by_impression:
             return np.ones(len(self.requests), np.int64)
         offsets, _, labels = self._shown
-        return np.diff(np.flatnonzero(labels).searchsorted(offsets))
+        return np.diff(np.flatnonzero(labels).searchsorted(offsets))[self._clicked[self._labelled]]

@@ -11,6 +11,7 @@ from tqdm import tqdm
 from recbole_newsfb.data.columns import Columns, Ragged, Requests
 from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.data.impressions import logged_impressions
+from recbole_newsfb.data.timeline import stable_hash
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.evaluator.lists import NAN_SCORE, ListMaker, mask_non_candidates
 from recbole_newsfb.evaluator.scoring import Scorer
@@ -23,8 +24,9 @@ class Ranking(Columns):
 
     case: np.ndarray  # its row among the dataset's requests
     items: np.ndarray  # [cases, K] the list; 0 where there were too few candidates
-    hits: np.ndarray  # [cases, K] whether a clicked article has that rank; ties count against it
+    hits: np.ndarray  # [cases, K] whether a clicked article has that rank
     scores: np.ndarray  # under the impression protocol, an array of scores for each case, in logged order
+    ranks: np.ndarray  # and one of ranks, from 1 and without ties
     mean_rank: np.ndarray  # [cases, 2] for GAUC alone: the target's mean rank among its ties, and the candidates
 
 
@@ -73,7 +75,8 @@ def _over_catalogue(scorer: Scorer, list_maker: ListMaker, dataset: NewsDataset,
             count = (scores > -torch.inf).sum(dim=1) + (level == 0)
             mean_rank[rows] = torch.stack([ahead + (level.clamp(min=1) + 1) / 2, count], dim=1)
     hits = ranks[:, None] == torch.arange(1, k + 1, device=device)
-    return lists.cpu().numpy(), hits.cpu().numpy(), np.empty(len(requests), object), mean_rank.cpu().numpy()
+    unused = np.empty(len(requests), object)
+    return lists.cpu().numpy(), hits.cpu().numpy(), unused, unused, mean_rank.cpu().numpy()
 
 
 def _within_impressions(scorer: Scorer, list_maker: ListMaker, dataset: NewsDataset, requests: Requests) -> tuple:
@@ -83,12 +86,14 @@ def _within_impressions(scorer: Scorer, list_maker: ListMaker, dataset: NewsData
     if np.isnan(scores[items > 0]).any():
         raise InputError(NAN_SCORE)
     labels = clicked.padded()
-    order = np.lexsort((labels, -scores, items == 0))[:, :k]
+    lots = stable_hash(0, requests.impression[:, None], items)  # break ties: the logged order may tell of the clicks
+    order = np.lexsort((lots, -scores, items == 0))
+    ranks, order = (order.argsort(axis=1) + 1).astype(np.int16), order[:, :k]
     tables = [np.pad(np.take_along_axis(t, order, axis=1), [(0, 0), (0, k - order.shape[1])]) for t in (items, labels)]
-    each = np.empty(len(requests), object)
+    each = np.empty((2, len(requests)), object)
     for case, length in enumerate(shown.lengths):
-        each[case] = scores[case, :length].copy()
-    return *tables, each, np.zeros((len(requests), 2))
+        each[0, case], each[1, case] = scores[case, :length].copy(), ranks[case, :length].copy()
+    return *tables, *each, np.zeros((len(requests), 2))
 
 
 def shown_items(dataset: NewsDataset, requests: Requests) -> tuple[Ragged, Ragged]:

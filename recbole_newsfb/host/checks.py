@@ -18,7 +18,8 @@ from recbole_newsfb.settings.names import UNLISTED, general_keys, model_keys, un
 if TYPE_CHECKING:
     from recbole_newsfb.host.config import NewsConfig
 
-WHOLE_LIST = ("impression", "pooled", "auc", "gauc", "logloss", "mae", "rmse")  # how metrics without a K begin
+# How the names of metrics without a K begin.
+WHOLE_LIST = ("impression", "pooled", "readerauc", "auc", "gauc", "logloss", "mae", "rmse")
 
 
 def check_keys(keys: Iterable[str], model: type, defaults: Iterable[str] = (), where: str = "") -> None:
@@ -102,10 +103,7 @@ def check_protocol(config: Settings, available: set[str]) -> None:
     for name in config.metrics:
         missing = set(metric_information[name.lower()]) - available
         if missing or metric_types[name.lower()] != EvaluatorType.RANKING:
-            need = min(missing, default="labels")
-            lacking = need.removeprefix("data.") if need in ("data.category", "data.content") else None
-            cause = f"the dataset has no {lacking}" if lacking else f"it does not fit protocol '{protocol}'"
-            raise InputError(f"Metric {name} cannot be computed: {cause}. Leave it out of metrics.")
+            raise InputError(f"Metric {name} cannot be computed: {_cause(config, missing)}. Leave it out of metrics.")
     metric, _, k = config.valid_metric.lower().partition("@")
     lengths = [*map(str, config.topk), *([""] if protocol == "impression" else [])]
     if metric.split("_")[0] not in map(str.lower, config.metrics) or k not in lengths:
@@ -114,3 +112,13 @@ def check_protocol(config: Settings, available: set[str]) -> None:
         raise InputError(f"Protocol '{protocol}' has no dynamic negatives. Set negatives instead.")
     if config.update_period:
         duration("update_period", config.update_period)
+
+
+def _cause(config: Settings, missing: set[str]) -> str:
+    """Why a run cannot give a metric what it needs."""
+    causes = {f"data.{name}": f"the dataset has no {name}" for name in ("category", "content")}
+    if config.protocol == "impression":
+        causes["rec.readers"] = "the dataset has no reader ids"
+        causes["rec.probabilities"] = f"{config.model}'s scores are no click probabilities"
+        causes |= dict.fromkeys(("rec.items", "rec.topk", "rec.ranks"), "each list of this dataset holds one article")
+    return causes.get(min(missing, default=""), f"it does not fit protocol '{config.protocol}'")

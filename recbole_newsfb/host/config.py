@@ -18,6 +18,7 @@ from recbole_newsfb.host.feedback_columns import with_feedback_columns
 from recbole_newsfb.host.headers import Headers
 from recbole_newsfb.host.own_models import is_own, loaded_from, recbole_base, reload_model
 from recbole_newsfb.host.recbole_data import refusals_as_lines
+from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.settings import DataKeys, Settings, check_used, check_values, our_defaults, protocol_defaults
 from recbole_newsfb.settings.reading import parse_value, read_settings
 from recbole_newsfb.settings.split import PROTOCOLS
@@ -122,8 +123,8 @@ class NewsConfig(Settings, Config):
             if protocol not in blocks:
                 choices = ", ".join(blocks)
                 raise InputError(f"Dataset '{dataset}' has no protocol '{protocol}'. Choose one of: {choices}.")
-            metrics = datasets.default_metrics(self._available_to_metrics(protocol))
-            self._add_defaults("protocol", {"metrics": metrics} | protocol_defaults(protocol) | blocks[protocol])
+            metrics = datasets.default_metrics(self._available_to_metrics(protocol), blocks[protocol].get("metrics"))
+            self._add_defaults("protocol", protocol_defaults(protocol) | blocks[protocol] | {"metrics": metrics})
             if model_class.type == ModelType.CONTEXT:
                 self._add_defaults("model", {"train_neg_sample_args": dict(ONE_NEGATIVE)})
             self._add_defaults("model", needs.needs_of(model_class).settings)
@@ -146,9 +147,11 @@ class NewsConfig(Settings, Config):
 
     def _available_to_metrics(self, protocol: str) -> set[str]:
         if datasets.is_converted(self.folder):
-            return datasets.available_to_metrics(read_manifest(self.folder)["signals"], protocol)
-        layout = Layout.of(self.folder, self.internal_config_dict | self.external_config_dict)
-        return datasets.available_to_metrics(layout.signals, protocol)
+            signals = read_manifest(self.folder)["signals"]
+        else:
+            signals = Layout.of(self.folder, self.internal_config_dict | self.external_config_dict).signals
+        probabilities = contract_of(self.model_class).gives_probabilities
+        return datasets.available_to_metrics(self.folder, signals, protocol, probabilities)
 
     def _add_defaults(self, origin: str, values: dict[str, Any]) -> None:
         self.internal_config_dict |= values

@@ -1,9 +1,14 @@
 """Finding a dataset's folder, and the settings that it brings."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from recbole_newsfb.convert.layout import SPLITS, read_manifest
+import pyarrow as pa
+import pyarrow.parquet as pq
+from recbole.evaluator.register import metric_information
+
+from recbole_newsfb.convert.layout import IMPRESSIONS, SPLITS, read_manifest
 from recbole_newsfb.errors import InputError, suggest
 from recbole_newsfb.settings.files import DATA_FOLDERS
 from recbole_newsfb.settings.names import RECBOLE_PROPERTIES
@@ -12,6 +17,7 @@ from recbole_newsfb.settings.split import PROTOCOLS
 
 ACCURACY = ["Hit", "Recall", "NDCG", "MRR"]
 METRICS_OF_ANY_RUN = {"rec.items", "rec.topk", "rec.read", "data.tail", "data.num_items", "data.count_items"}
+OF_SHOWN_LISTS = ["ImpressionAUC", "ImpressionMRR", "NDCG", "PooledAUC", "ReaderAUC", "PooledLogLoss"]
 
 
 def find_dataset(name: str, data_path: str | None) -> Path:
@@ -80,19 +86,40 @@ def protocols_of(*layers: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return protocols
 
 
-def available_to_metrics(signals: dict[str, str], protocol: str) -> set[str]:
+def available_to_metrics(folder: Path, signals: dict[str, str], protocol: str, probabilities: bool) -> set[str]:
+    """`probabilities` says whether the model's scores are those of a click."""
     has = {name for name, state in signals.items() if state != "absent"}
-    return (
+    available = (
         METRICS_OF_ANY_RUN
         | ({"data.category"} if "category" in has else set())
         | ({"data.content"} if has & {"content", "title"} else set())
-        | {"rec.shown" if protocol == "impression" else "rec.meanrank"}
     )
+    if protocol != "impression":
+        return available | {"rec.meanrank"}
+    available |= {"rec.shown", "rec.ranks"}
+    available |= {"rec.readers"} if "reader" in has else set()
+    available |= {"rec.probabilities"} if probabilities else set()
+    return available - {"rec.items", "rec.topk", "rec.ranks"} if _has_lists_of_one(folder) else available
 
 
-def default_metrics(available: set[str]) -> list[str]:
+def _has_lists_of_one(folder: Path) -> bool:
+    """From the file's footer, where an empty list counts as one value too."""
+    with suppress(pa.ArrowException, OSError, UnicodeDecodeError, ValueError):  # loading the data names the damage
+        footer = pq.read_metadata(folder / IMPRESSIONS)
+        column = [leaf.path.partition(".")[0] for leaf in footer.schema].index("shown")
+        groups = map(footer.row_group, range(footer.num_row_groups))
+        return sum(group.column(column).num_values for group in groups) == footer.num_rows
+    return False
+
+
+def default_metrics(available: set[str], of_dataset: Any) -> Any:
+    """A dataset's own list serves all models, so it may name a log loss that this one cannot have."""
+    if isinstance(of_dataset, list) and "rec.probabilities" not in available:
+        return [name for name in of_dataset if name != "PooledLogLoss"]
+    if of_dataset is not None:
+        return of_dataset
     if "rec.shown" in available:
-        return ["ImpressionAUC", "ImpressionMRR", "NDCG", "PooledAUC", "PooledLogLoss"]
+        return [name for name in OF_SHOWN_LISTS if available.issuperset(metric_information[name.lower()])]
     return [
         *ACCURACY,
         *(["ILD", "unEXP", "F1"] if "data.category" in available else []),

@@ -7,6 +7,7 @@ so RecBole's models, and those that go upstream, fit too. Generic code asks `con
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from recbole.utils import ModelType
 from torch import Tensor
 
 # What `inputs` may name. docs/extending.md gives their shapes, and those of the article features.
@@ -43,7 +44,7 @@ class Contract(NamedTuple):
     freshness: Any = None
     """Its `Freshness`, whose term the fast path adds to its inner products."""
     gives_probabilities: bool = False
-    """Its scores are click probabilities, as all context-aware models' are. Log loss takes others as logits."""
+    """Its scores are click probabilities, as by default a context-aware model's are. Only then it gets a log loss."""
     groups_rows: bool = False
     """Its `encode` skips the padding itself, so the fast path gives it whole batches."""
     masks_unavailable: bool = False
@@ -70,4 +71,5 @@ class Contract(NamedTuple):
 
 def contract_of(model: Any) -> Contract:
     """Of a model or its class, with the defaults for all that it does not declare."""
-    return Contract._make(getattr(model, name, default) for name, default in Contract._field_defaults.items())
+    defaults = Contract._field_defaults | {"gives_probabilities": getattr(model, "type", None) == ModelType.CONTEXT}
+    return Contract._make(getattr(model, name, default) for name, default in defaults.items())

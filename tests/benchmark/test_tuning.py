@@ -44,7 +44,7 @@ def test_a_search_closes_in_and_replays_the_same(search):
 
 
 def test_a_smaller_loss_is_better(search):
-    options = {"protocol": "impression", "metrics": ["PooledLogLoss"]}
+    options = {"protocol": "impression", "metrics": ["PooledLogLoss"], "models": ["FM"]}
     found = search(tune=3, search={"embedding_size": [16, 8, 32]}, **options)
     assert found.best(found.trials(lambda run: {"score": run.config["embedding_size"]})).values == {"embedding_size": 8}
 

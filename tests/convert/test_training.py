@@ -12,6 +12,7 @@ from recbole_newsfb import from_frames
 from recbole_newsfb.cli import newsfb, run_recbole
 from recbole_newsfb.convert.configs import dataset_config
 from recbole_newsfb.convert.layout import read_manifest
+from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.run import run
 from tests.convert.fixtures import SOURCES, log_articles
 
@@ -73,7 +74,10 @@ def test_lists_without_a_click_count_in_the_pooled_metrics_alone(size):
     # Clicked are a, a and b, and unclicked a, a and b three times. Of the 15 pairs, 6 are right and 7 tie.
     assert (result["cases"], result["test"]["pooledauc"]) == (8 // size, round(9.5 / 15, 4))
     if size == 1:
-        assert list(result["test"]) == ["pooledauc", "pooledlogloss"] and not result["slices"]
+        assert list(result["test"]) == ["pooledauc"] and not result["slices"]
+        for metric, cause in [("NDCG", "one article"), ("ReaderAUC", "no reader"), ("PooledLogLoss", "probabilities")]:
+            with pytest.raises(InputError, match=cause):
+                run("Pop", "mine", {"protocol": "impression", "metrics": [metric]})
     else:
         assert (result["test"]["impressionauc"], result["test"]["impressionmrr"]) == (0.6667, 0.8333)
         assert result["test"]["ndcg@5"] == round((2 + 1 / np.log2(3)) / 3, 4)

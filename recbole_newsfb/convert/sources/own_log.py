@@ -122,6 +122,4 @@ class OwnLog:
         config = dataset_config("given" if self.parts else "log")
         if log.impressions is None:
             del config["protocols"]["impression"]
-        elif pc.max(pc.list_value_length(log.impressions["shown"])).as_py() == 1:  # nothing to rank within a list
-            config["protocols"]["impression"]["metrics"] = ["PooledAUC", "PooledLogLoss"]
         return {key: config[key] for key in ("protocol", "protocols") if key in config}
