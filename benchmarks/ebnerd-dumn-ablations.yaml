@@ -1,9 +1,10 @@
 # The ablations of Bian et al., RecSys 2021, moved to news. First: newsfb convert ebnerd PATH
 # The paper's data is a log of adverts and a private one, so its figures do not apply. Long and short reads stand in
-# for its likes and dislikes. Its measure is pooledauc, which has no value for each case and so cannot be tested.
+# for its likes and dislikes. Its measure is pooledauc.
 title: Ablations of DUMN on EB-NeRD
 dataset: ebnerd
 protocol: impression
+fixed_history: false  # the publisher's histories hold no unclicks
 seeds: 3
 compare: [pooledauc, impressionauc]
 baselines: [DUMN]

@@ -70,6 +70,10 @@ def clean(events: Events, log: Log, options: Options, repeats: bool) -> Sessions
     if "misdated" in alone:
         alone = select(alone, ~alone["misdated"].to_numpy())
     events.singles = alone
+    if "history" in events.history:
+        events.fixed_history = events.history[["history", "article_id", "time"]].assign(
+            dwell=events.history.get("dwell", np.float32("nan"))
+        )
     if "reader_id" in alone:
         _gather_history(events, alone, log.dropped_other)
     return sessions
@@ -178,7 +182,8 @@ def _first_seen(events: Events) -> np.ndarray:
     for rows in (events.clicks, events.history):
         np.minimum.at(first, rows["article_id"].to_numpy(), rows["time"].to_numpy())
     shown, lengths = events.shown()
-    np.minimum.at(first, shown, np.repeat(events.impressions["time"].to_numpy(), lengths))
+    times = np.where(events.impressions.get("never_shown", False), NEVER, events.impressions["time"])
+    np.minimum.at(first, shown, np.repeat(times, lengths))
     return first
 
 

@@ -28,6 +28,7 @@ class Events:
     articles: pa.Table  # row i is article i
     listed: np.ndarray  # [articles] bool: the source's articles table has it
     singles: pd.DataFrame = field(default_factory=pd.DataFrame)  # the sessions of one click, once cleaned
+    fixed_history: pd.DataFrame = field(default_factory=pd.DataFrame)  # the publisher's, row for row, once cleaned
 
     def shown(self) -> tuple[np.ndarray, np.ndarray]:
         """All shown articles end to end, and the length of each list."""

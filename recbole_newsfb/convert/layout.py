@@ -12,8 +12,10 @@ MANIFEST = "manifest.json"
 CONTENT = "content.npy"
 IMPRESSIONS = "impressions.parquet"
 HISTORY = "history.parquet"
+FIXED_HISTORY = "fixed_history.parquet"
 FEEDBACK = "feedback.parquet"
 SINGLES = "singles.parquet"
+FILES = (MANIFEST, CONTENT, IMPRESSIONS, HISTORY, FIXED_HISTORY, FEEDBACK, SINGLES)
 
 CONTEXT = (
     "device",
@@ -24,6 +26,8 @@ CONTEXT = (
     "country",
 )  # models get the first five that a dataset has
 SPLITS = ("train", "valid", "test")
+# The sources whose lists are a publisher's own task, and the file that its leaderboard wants in a zip.
+LEADERBOARDS = {"mind": "prediction.txt", "ebnerd": "predictions.txt"}
 SIGNALS = (
     *("dwell", "impressions", "published", "category", "title", "abstract", "entities"),
     *("content", "reader", "history", "context", "feedback"),

@@ -33,9 +33,12 @@ class Log:
     # article_id, [category, subcategory, published, words, title, abstract, entities (see `cells.join_entities`)]
     articles: pa.Table | None = None
     # time, shown (a list of ids), clicked (a parallel list),
-    # [impression_id, session_id, reader_id, split, position, dwell, context...]
+    # [impression_id, session_id, reader_id, split, position, dwell, context...,
+    # history (the number of the one that the publisher gives with it, or UNKNOWN),
+    # never_shown (a list that is only to be ranked)]
     impressions: pa.Table | None = None
-    # reader_id, article_id, time, [dwell, restated (may be a known click, told again at another time)]
+    # reader_id, article_id, time, [dwell, restated (may be a known click, told again at another time),
+    # history (the number of the publisher's history that it is part of, in which the rows keep their order)]
     history: pa.Table | None = None
     # article_id, time, liked, [session_id, reader_id]
     feedback: pa.Table | None = None

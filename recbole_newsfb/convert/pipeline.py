@@ -145,8 +145,7 @@ def _check_target(folder: Path, inputs: list[Path | None]) -> None:
         if path.resolve().is_relative_to(folder.resolve()):
             raise InputError(f"{folder} would be replaced, and holds {path}. Choose another --out or --name.")
     if folder.is_dir():
-        ours = {layout.MANIFEST, layout.CONTENT, layout.IMPRESSIONS, layout.HISTORY, layout.FEEDBACK, layout.SINGLES}
-        ours |= {f"{folder.name}.{suffix}" for suffix in ("inter", "item", "yaml")}
+        ours = {*layout.FILES, *(f"{folder.name}.{suffix}" for suffix in ("inter", "item", "yaml"))}
         held = {file.name for file in folder.iterdir() if not file.name.startswith(".")}
         if foreign := (held - ours if layout.MANIFEST in held else held):
             raise InputError(

@@ -116,6 +116,10 @@ class Writer:
         )
         if "dwell" in rows:
             table = table.append_column("dwell", pa.array(rows["dwell"], pa.float32()))
+        if "never_shown" in rows and rows["never_shown"].any():
+            table = table.append_column("never_shown", pa.array(rows["never_shown"]))
+        if len(self.events.fixed_history):
+            table = table.append_column("history", self._fixed_history(rows["history"].to_numpy()))
         schema = table.schema.insert(4, pa.field("shown", pa.list_(pa.int32())))
         schema = schema.insert(5, pa.field("clicked", pa.list_(pa.bool_())))
         lists = lists.combine_chunks()
@@ -127,6 +131,21 @@ class Writer:
                 batch = batch.add_column(4, "shown", as_lists(shown, pc.list_value_length(part["shown"])))
                 file.write_table(batch.add_column(5, "clicked", part["clicked"]).cast(schema))
         return np.argsort(order)
+
+    def _fixed_history(self, of_lists: np.ndarray) -> pa.Array:
+        """Writes the publisher's histories, numbered by their first use. Returns the number for each list."""
+        rows, used = self.events.fixed_history, pd.Index(pd.unique(of_lists[of_lists != UNKNOWN]))
+        numbers = used.get_indexer(rows["history"]).astype(np.int32)
+        order = np.argsort(numbers, kind="stable")[np.count_nonzero(numbers == UNKNOWN) :]
+        rows = select(rows, order)
+        columns = {
+            "history": numbers[order],
+            "item": self.item_row[rows["article_id"]],
+            "timestamp": self._seconds(rows),
+            "dwell": pa.array(rows["dwell"], pa.float32()),
+        }
+        pq.write_table(pa.table(columns), self.folder / layout.FIXED_HISTORY, write_page_checksum=True)
+        return pa.array(used.get_indexer(of_lists), pa.int32(), mask=of_lists == UNKNOWN)
 
     def _history(self) -> None:
         rows = self.events.history

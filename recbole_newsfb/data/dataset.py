@@ -104,6 +104,8 @@ class NewsDataset(CatalogueDataset):
             self.signals = self.signals | {FEEDBACK_SIGNALS[name]: "logged" for name in explicit}
         if config.user == "reader" and log.signal("reader") == "absent":
             raise InputError(f"Dataset '{config.dataset}' has no reader ids. Use --user=last_article.")
+        if config.fixed_history and config.history == "session":
+            getLogger().warning("The publisher's task hides the session, so all lists are empty. See fixed_history.")
         self._describe(config)
         if max(config.topk) >= self.item_num and not self.fold.by_impression:
             size = self.item_num - 1

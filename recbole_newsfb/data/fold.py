@@ -10,7 +10,12 @@ from recbole_newsfb.convert.keys import key_of
 from recbole_newsfb.data.catalogue import Catalogue
 from recbole_newsfb.data.columns import NEVER, Clicks, Ragged, Requests, Stream
 from recbole_newsfb.data.given import given_split
-from recbole_newsfb.data.impressions import clicks_with_impressions, impression_requests
+from recbole_newsfb.data.impressions import (
+    clicks_with_impressions,
+    impression_requests,
+    never_shown_articles,
+    sightings,
+)
 from recbole_newsfb.data.log import ClickLog
 from recbole_newsfb.data.period import empty_split, period_of
 from recbole_newsfb.data.protocol import Protocol
@@ -197,10 +202,8 @@ class Fold:
         available_at = self.log.articles["published"].to_numpy().copy()
         for some in (clicks, self.singles):
             np.minimum.at(available_at, some.item, some.time + 1)
-        if self.by_impression and (impressions := self.log.impressions):
-            np.minimum.at(
-                available_at, impressions.shown.values, np.repeat(impressions.visits.time, impressions.shown.lengths)
-            )
+        if self.by_impression:
+            np.minimum.at(available_at, *sightings(self.log))
         return available_at
 
     def _candidates(self, clicked: np.ndarray, last_click: int, available_at: np.ndarray) -> np.ndarray:
@@ -211,6 +214,8 @@ class Fold:
             chosen |= available_at <= max(end, last_click)
         elif self.protocol.candidates == "clicked_or_new":
             chosen |= (available_at >= begin) & (available_at < end)
+        if self.by_impression:
+            chosen[never_shown_articles(self.log)] = True
         rows = np.flatnonzero(chosen)
         return np.concatenate([[0], rows[np.argsort(available_at[rows], kind="stable")]])
 

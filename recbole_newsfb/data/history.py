@@ -8,6 +8,7 @@ import numpy as np
 from recbole_newsfb.data.columns import ItemEvents, Ragged, Requests, Visits
 from recbole_newsfb.data.fold import Fold
 from recbole_newsfb.data.impressions import logged_impressions
+from recbole_newsfb.data.log import TEST, TRAIN, VALID, parts_of
 from recbole_newsfb.data.timeline import Timeline, keep_latest, latest
 
 
@@ -50,17 +51,45 @@ class Histories:
         return events[timeline.order], timeline
 
     def earlier_clicks(self, requests: Requests, horizon: int, width: int) -> tuple[np.ndarray, ...]:
-        """[B, T] items, times and reading times of the latest clicks before each session and the horizon."""
+        """[B, T] items, times and reading times of the latest clicks before each session and the horizon.
+
+        With `fixed_history`, they are those that the publisher gives with each list.
+        """
         starts = self.fold.clicks.time.take(requests.end - requests.length, mode="clip")
         before = np.minimum(np.where(requests.length > 0, starts, requests.time), horizon)
-        events, timeline = self.clicks
-        end, length = timeline.before(requests.reader, before)
+        if self.fold.protocol.fixed_history:
+            events, ends, lengths = self._fixed
+            end, length = ends[requests.impression], lengths[requests.impression]
+        else:
+            events, timeline = self.clicks
+            end, length = timeline.before(requests.reader, before)
         places, real = latest(end, length, min(width, length.max(initial=0)))
         times, seconds = events.time[places], events.value[places]
         if self.fold.log.signal("dwell") != "logged":
             # A derived reading time is known only once the next click has come.
             seconds[np.rint(seconds * 1000) >= before[:, None] - times] = np.nan
         return events.item[places] * real, times, seconds
+
+    @cached_property
+    def _fixed(self) -> tuple[ItemEvents, np.ndarray, np.ndarray]:
+        """Clicks, and for each list where its history ends among them and how long it is."""
+        log, lists = self.fold.log, logged_impressions(self.fold.log)
+        if (events := log.fixed_history()) is None:
+            return self.clicks[0], *self.clicks[1].before(lists.visits.reader, self._fixed_at())
+        events = self._known(events)
+        ends = events.session.searchsorted(lists.history, "right")
+        return events, ends, ends - events.session.searchsorted(lists.history)
+
+    def _fixed_at(self) -> np.ndarray:
+        """When each list's history was fixed, for datasets of 0.1.0, which have only the clicks.
+
+        That is the start of its split, but MIND's dev set has the histories of its training set.
+        """
+        lists = logged_impressions(self.fold.log)
+        parts, times = parts_of(lists.publisher["split"]), lists.visits.time
+        if self.fold.log.manifest["source"] == "mind":
+            parts = np.where(parts == VALID, TRAIN, parts)
+        return np.array([times[parts == part].min(initial=times.max()) for part in (TRAIN, VALID, TEST)])[parts]
 
     @cached_property
     def feedback(self) -> dict[str, tuple[ItemEvents, EventIndex]]:
@@ -74,6 +103,8 @@ class Histories:
 
     def logged(self, name: str, requests: Requests, horizon: int, width: int) -> np.ndarray:
         """[B, width] the latest items liked, disliked or, for `unclick_list`, shown."""
+        if self.fold.protocol.fixed_history:  # it holds clicks alone
+            return np.zeros((len(requests), width), np.int32)
         if name == "unclick_list":
             return self._shown(requests, horizon, width)
         events, index = self.feedback[name]

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from recbole_newsfb.data.columns import Clicks, Requests
+from recbole_newsfb.convert.layout import LEADERBOARDS
+from recbole_newsfb.data.columns import NEVER, Clicks, Requests
 from recbole_newsfb.data.log import ClickLog, Impressions
 from recbole_newsfb.data.timeline import Timeline
 from recbole_newsfb.errors import InputError
@@ -35,11 +36,28 @@ def clicks_with_impressions(log: ClickLog) -> Clicks:
     return clicks[np.lexsort((clicks.time, clicks.session))]
 
 
+def sightings(log: ClickLog) -> tuple[np.ndarray, np.ndarray]:
+    """Every article in a list, and when it was shown there, which may be never."""
+    impressions = logged_impressions(log)
+    times = np.where(impressions.never_shown, NEVER, impressions.visits.time)
+    return impressions.shown.values, np.repeat(times, impressions.shown.lengths)
+
+
+def never_shown_articles(log: ClickLog) -> np.ndarray:
+    """Those of the lists that are only to be ranked. They need scores, whether or not they ever became available."""
+    impressions = logged_impressions(log)
+    return impressions.shown.values[np.repeat(impressions.never_shown, impressions.shown.lengths)]
+
+
 def impression_requests(fold: "Fold") -> tuple[Requests, Requests]:
-    """The training examples and the cases. A request sees its session's clicks strictly before it."""
+    """The training examples and the cases. Unless its history is fixed, a request sees its session's earlier clicks."""
     impressions, clicks = logged_impressions(fold.log), fold.clicks
     visits = impressions.visits
     end, length = Timeline(clicks.session, clicks.time).before(visits.session, visits.time)
+    if fold.protocol.fixed_history:
+        if fold.log.manifest["source"] not in LEADERBOARDS:
+            raise InputError(f"fixed_history is for the tasks of {' and '.join(LEADERBOARDS)}. Remove it.")
+        length[:] = 0
     visits = replace(visits, context=fold.context_of(visits.context))
     lists = Requests(**vars(visits), end=end, length=length, target=np.zeros_like(end), target_time=visits.time)
     inside = (visits.time >= fold.period.begin) & (visits.time < fold.period.end)

@@ -34,6 +34,8 @@ class Impressions:
     labelled: np.ndarray
     dwell: np.ndarray  # seconds spent on the article clicked; NaN is unknown
     publisher: pa.Table  # impression_id, split and position, as the publisher gave them
+    history: np.ndarray  # the number of each list's history in `fixed_history`; -1 is none
+    never_shown: np.ndarray  # lists that are only to be ranked
 
     @cached_property
     def without_click(self) -> np.ndarray:
@@ -132,14 +134,24 @@ class ClickLog:
         clicked[np.repeat(labelled, lengths)] = pc.list_flatten(table["clicked"]).to_numpy()
         visits = Visits(**self._visits(table), impression=np.arange(len(table), dtype=np.int32))
         dwell = self._floats(table, "dwell", np.nan).astype(np.float32)
+        publisher = table.select(["impression_id", "split", "position"])
+        history, never_shown = self._floats(table, "history", -1), self._floats(table, "never_shown", 0)
         return Impressions(
-            visits, shown, clicked, labelled, dwell, table.select(["impression_id", "split", "position"])
+            visits, shown, clicked, labelled, dwell, publisher, history.astype(np.int32), never_shown > 0
         )
 
     @cached_property
     def history(self) -> ItemEvents:
         """Readers' clicks outside the sessions."""
         return self._events("history", "dwell")
+
+    def fixed_history(self) -> ItemEvents | None:
+        """The histories that the publisher gives with its lists, in order. `session` holds the number of each."""
+        table = self._parquet("fixed_history")
+        if table is None:
+            return None
+        numbers, items, dwell = (table[name].to_numpy() for name in ("history", "item", "dwell"))
+        return ItemEvents(self._times(table, "timestamp"), numbers, np.zeros(len(table), np.int8), items + 1, dwell)
 
     @cached_property
     def singles(self) -> Clicks:

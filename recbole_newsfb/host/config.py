@@ -8,7 +8,7 @@ import torch
 from recbole.config import Config
 from recbole.utils import InputType, ModelType
 
-from recbole_newsfb.convert.layout import read_manifest
+from recbole_newsfb.convert.layout import LEADERBOARDS, read_manifest
 from recbole_newsfb.data.layout import Layout
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host import checks, datasets, needs, zoo
@@ -130,7 +130,7 @@ class NewsConfig(Settings, Config):
             self._add_defaults("model", needs.needs_of(model_class).settings)
         track = str(given.get("track", self.internal_config_dict["track"])).lower()
         if protocol in PROTOCOLS:
-            self._add_defaults("track", self._defaults_of_the_track(track, blocks))
+            self._add_defaults("track", self._defaults_of_the_track(track, protocol, blocks))
         of_model |= of_model.pop("sources", {}).get(datasets.source_of(self.folder), {})
         of_model |= of_model.pop("protocols", {}).get(protocol, {})
         of_model |= of_model.pop("tracks", {}).get(track, {})
@@ -157,10 +157,12 @@ class NewsConfig(Settings, Config):
         self.internal_config_dict |= values
         self.origins |= dict.fromkeys(values, origin)
 
-    def _defaults_of_the_track(self, track: str, blocks: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    def _defaults_of_the_track(self, track: str, protocol: str, blocks: dict[str, dict[str, Any]]) -> dict[str, Any]:
         defaults, gap = self.internal_config_dict, blocks.get("news", {}).get("false_gap")
         if track == "live":  # the model is never stale by a whole test period, so a few hours resemble the test
             return {"freshness_half_life": "10min"} | ({"valid_share": 0.1} if defaults["valid_share"] is None else {})
+        if protocol == "impression" and datasets.source_of(self.folder) in LEADERBOARDS:
+            return {"fixed_history": blocks[protocol].get("fixed_history", True)}
         # A paper's cases stay as they are, but a frozen model must not learn what back-dated clicks foretell.
         leaks = gap and "paper" in blocks and not (defaults["false_gap"] or "false_gap" in self.external_config_dict)
         return {"false_gap": gap, "false_gap_in": "training"} if leaks else {}

@@ -72,6 +72,13 @@ class SplitSettings(Section):
         choices=("out", "clicked", "clicked_or_new"),
         unused_by=NOT_NEXT_CLICK,
     )
+    fixed_history = Setting(
+        False,
+        "Whether a list comes with [the history that its publisher gives](evaluation.md#the-publishers-tasks), "
+        "and with no later click or skip of its reader",
+        unused_by=("news", "paper", "given", *RECBOLE),
+        shown="On for MIND and EB-NeRD on the frozen track",
+    )
     split_by = Setting(
         "start",
         "Which of its clicks places a session in a split",

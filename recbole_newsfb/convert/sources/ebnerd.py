@@ -11,7 +11,7 @@ from recbole_newsfb.convert.cells import join_entities
 from recbole_newsfb.convert.events import as_lists
 from recbole_newsfb.convert.inputs import Inputs, Member
 from recbole_newsfb.convert.lines import open_parquet, require_columns, split_of
-from recbole_newsfb.convert.log import Log
+from recbole_newsfb.convert.log import UNKNOWN, Log
 from recbole_newsfb.convert.options import Options
 
 ARTICLES, BEHAVIORS, HISTORY = "articles.parquet", "behaviors.parquet", "history.parquet"
@@ -37,6 +37,8 @@ _COLUMNS = {
         "article_ids_clicked": ("chosen", _IDS),
         "device_type": ("device", _ID),
         "next_read_time": ("dwell", pa.float32()),  # read_time is of the page that showed the list
+        # The test set asks for one fixed list to be ranked for many readers, some of it before it is published.
+        "is_beyond_accuracy": ("never_shown", pa.bool_()),
     },
     HISTORY: {
         "user_id": ("reader_id", _ID),
@@ -50,6 +52,7 @@ _REQUIRED = {ARTICLES: 1, BEHAVIORS: 5, HISTORY: 3}  # how many of the first col
 
 def read(inputs: Inputs, options: Options) -> Log:
     files = inputs.read(_choose, _parse)
+    _number_histories(files)
     tables = {
         kind: pa.concat_tables(parts, promote_options="default")
         for kind in _COLUMNS
@@ -65,6 +68,19 @@ def read(inputs: Inputs, options: Options) -> Log:
         restated = pc.greater_equal(log.history["time"], pc.min(rows["time"]))
         log.history = log.history.append_column("restated", restated)
     return log
+
+
+def _number_histories(files: dict[str, pa.Table]) -> None:
+    """A reader has one history in each split, which holds for all of their lists there."""
+    first = 0
+    for split in sorted({name.split("/")[0] for name in files}):
+        readers = pa.array([], _ID)
+        if f"{split}/{HISTORY}" in files:
+            readers = files[f"{split}/{HISTORY}"]["reader_id"].unique()
+        for name in files.keys() & {f"{split}/{HISTORY}", f"{split}/{BEHAVIORS}"}:
+            numbers = pc.add(pc.index_in(files[name]["reader_id"], readers), pa.scalar(first, pa.int32()))
+            files[name] = files[name].append_column("history", numbers.fill_null(UNKNOWN))
+        first += len(readers)
 
 
 def _choose(path: PurePosixPath) -> str | None:
@@ -153,6 +169,7 @@ def _impressions(columns: dict[str, pa.ChunkedArray], member: Member) -> pa.Tabl
         "session_id": pc.binary_join_element_wise(prefix, columns["session_id"].cast(pa.string()), "-"),
         "clicked": as_lists(clicked, lengths, known=labelled),
         "split": pa.repeat(pa.scalar(split, pa.string()), len(lengths)),
+        "never_shown": columns["never_shown"].fill_null(False),
         "position": np.arange(len(lengths)),
     }
     return pa.table(columns | changed)

@@ -35,11 +35,12 @@ def read(inputs: Inputs, options: Options) -> Log:
     news = [table for name, table in files.items() if name.endswith(NEWS) and table]
     rows = pa.concat_tables(logs)
     articles = pa.concat_tables(news).group_by(_NEWS_COLUMNS).aggregate([]) if news else None
+    history, numbers = _history(rows)
     return Log(
         _clicks(rows),
         articles,
-        impressions=rows.drop_columns("history"),
-        history=_history(rows),
+        impressions=rows.drop_columns("history").append_column("history", pa.array(numbers, pa.int32())),
+        history=history,
         derive_dwell=False,
         derived={"published"},
     )
@@ -124,10 +125,11 @@ def _clicks(rows: pa.Table) -> pa.Table:
     return clicks.append_column("impression", pa.array(source, pa.int32()))
 
 
-def _history(rows: pa.Table) -> pa.Table | None:
-    """Histories have no times. Each is stamped, in order, just before the time by which it is known to hold.
+def _history(rows: pa.Table) -> tuple[pa.Table | None, np.ndarray]:
+    """The distinct histories, and the number of each row's.
 
-    That is the start of the log, or for the test split its own start: its histories may cover the training week.
+    They have no times. Each is stamped, in order, just before the time by which it is known to hold. That is the start
+    of the log, or for one that only the test split has, the start of that split.
     """
     texts = rows["history"].unify_dictionaries().combine_chunks()
     readers = rows["reader_id"].combine_chunks().dictionary_encode()
@@ -141,9 +143,11 @@ def _history(rows: pa.Table) -> pa.Table | None:
     )
     start, labelled = table["time"].min(), table["time"][~table["late"]]
     test_start = table["time"].where(table["late"], table["time"].max()).min()
+    keys = table["reader"].astype(np.int64) * 2**32 + table["text"]
     table = table[table["text"] >= 0].sort_values("time", kind="stable").drop_duplicates(["reader", "text"])
+    numbers = pd.Index(keys[table.index]).get_indexer(keys)
     if table.empty:
-        return None
+        return None, numbers
     # A reader's second history, should there be one, holds only from its own first row.
     late = (table["late"] & bool(len(labelled))) | table.duplicated("reader")
     table["time"] = table["time"].mask(table["late"] & ~table.duplicated(["reader", "late"]), test_start)
@@ -161,6 +165,7 @@ def _history(rows: pa.Table) -> pa.Table | None:
             "article_id": lists.flatten().dictionary_encode(),
             "time": np.where(recent, table["time"].to_numpy()[row] - back, start - 1000 * back),
             "restated": recent,
+            "history": row.astype(np.int32),
         }
         parts.append(pa.table(columns).filter(pc.not_equal(lists.flatten(), "")))
-    return pa.concat_tables(parts)
+    return pa.concat_tables(parts), numbers
