@@ -1,130 +1,164 @@
-"""Working through a benchmark's runs, perhaps beside other processes that do the same."""
+"""Working through a benchmark's runs, perhaps beside other commands that do the same."""
 
-import gc
-import sys
-import traceback
-from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
-from statistics import fmean
-from time import perf_counter
+import time
+from collections.abc import Iterator
+from concurrent import futures
+from contextlib import closing
+from dataclasses import dataclass
 from typing import Any
 
-from tqdm import tqdm
+from filelock import BaseFileLock
 
+from recbole_newsfb.benchmark.engines import Engine
+from recbole_newsfb.benchmark.jobs import Failure, Job
 from recbole_newsfb.benchmark.plan import Plan
+from recbole_newsfb.benchmark.progress import Progress
 from recbole_newsfb.benchmark.runs import Run
 from recbole_newsfb.benchmark.store import Store
 from recbole_newsfb.errors import InputError
 
+POLL = 0.5  # seconds between looks for a freed lock or a new worker
+
+
+@dataclass(eq=False)
+class Task:
+    plan: Plan
+    run: Run
+    name: str
+    order: tuple[int, ...]
+    retried: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.plan.label}, {self.name}"
+
 
 class Runner:
-    def __init__(self, plans: list[Plan], store: Store) -> None:
-        self.plans, self.store = plans, store
-        self.tuned: dict[int, dict[str, Any]] = {i: {} for i, plan in enumerate(plans) if not plan.search}
-        self.failed: set[int] = set()
-        self.seconds: dict[int, list[float]] = defaultdict(list)
-        # The trials and runs that each plan still needs, by their place in it.
-        self.left: list[set] = [
-            {(fold, seed) for fold in plan.folds for seed in plan.seeds} | set(range(len(plan.search or ())))
-            for plan in plans
-        ]
-        self.total = sum(map(len, self.left))
+    """Each model goes through rounds of runs: its trials, and then its tests. A round's runs need no other's result.
+
+    Only this process touches the store. It holds the lock of every run that its engine works on.
+    """
+
+    def __init__(self, plans: list[Plan], store: Store, engine: Engine) -> None:
+        self.plans, self.store, self.engine = plans, store, engine
+        self.rounds = {plan: self._rounds(plan) for plan in plans}  # of the models that have not failed
+        self.waiting: list[Task] = []
+        self.running: dict[futures.Future, tuple[Task, BaseFileLock, float]] = {}
+        self.progress = Progress(plans)
 
     def run_all(self) -> None:
-        """Skips the runs that another process has locked, and waits for them at the end."""
-        jobs = self._jobs()
-        self._drop_finished()
-        _say(f"{self.total} runs, of which {self.total - sum(map(len, self.left))} are already in {self.store.folder}")
-        while jobs:
-            pending = [job for job in jobs if not job(wait=False)]
-            if len(pending) == len(jobs):
-                _say("Waiting for a run that another process holds")
-                pending.pop(0)(wait=True)
-            jobs = pending
-
-    def _jobs(self) -> list[Callable[..., bool]]:
-        """By dataset and fold, because a process keeps only the latest of each in memory."""
-        tasks = [plan.task | {"track": None, "tested_folds": None} for plan in self.plans]
-        datasets = [task["data"] for task in tasks]
-        jobs = []
-        for i, plan in enumerate(self.plans):
-            place = datasets.index(datasets[i]), tasks.index(tasks[i])
-            if plan.search:
-                jobs.append(((*place, 0, 0, i), partial(self._tune, i)))
-            for fold in plan.folds:
-                jobs += [((*place, fold, n, i), partial(self._test, i, fold, s)) for n, s in enumerate(plan.seeds)]
-        return [job for _, job in sorted(jobs, key=lambda pair: pair[0])]
-
-    def _tune(self, i: int, wait: bool) -> bool:
-        search = self.plans[i].search
-        assert search
-        numbers = iter(range(len(search)))
-
-        def result_of(run: Run) -> dict[str, Any] | None:
-            number = next(numbers)
-            return self._obtain(i, number, run, f"trial {number + 1} of {len(search)}", wait)
-
+        for plan in self.plans:
+            self._advance(plan)
+        self.progress.begin(self.store.folder)
         try:
-            if trials := search.trials(result_of):
-                self.tuned[i] = search.best(trials).values
-        except InputError as error:
-            self._fail(i, search.base.key, "tuning", error)
-        return i in self.tuned or i in self.failed
+            with closing(self.progress):
+                while self.waiting or self.running:
+                    self._step()
+        finally:
+            for _, lock, _ in self.running.values():
+                lock.release()
 
-    def _test(self, i: int, fold: int, seed: int, wait: bool) -> bool:
-        if i not in self.failed and i in self.tuned:
-            run = self.plans[i].run(fold, seed, self.tuned[i])
-            self._obtain(i, (fold, seed), run, f"fold {fold}, seed {seed}", wait)
-        return (fold, seed) not in self.left[i]
+    def _step(self) -> None:
+        slots = self.engine.slots()
+        while len(self.running) < slots and self._start_next():
+            pass
+        if not (self.running or self.waiting):
+            return
+        self.progress.show([str(task) for task, _, _ in self.running.values()], slots)
+        if not self.running:
+            time.sleep(POLL)
+        for future in futures.wait(self.running, POLL, futures.FIRST_COMPLETED).done:
+            self._finish(future)
+            self._advance(self.running.pop(future)[0].plan)
 
-    def _obtain(self, i: int, place: Any, run: Run, name: str, wait: bool) -> dict[str, Any] | None:
-        """The run's result, unless it fails or another process holds it."""
-        with self.store.claim(run.key, wait) as mine:
-            if mine and self.store.result(run) is None:
-                start = perf_counter()
-                try:
-                    record = run.execute()
-                except Exception as error:
-                    self._fail(i, run.key, name, error)
-                    return None
-                finally:
-                    gc.collect()  # trainers hold cycles, and with them whole models
-                self.store.keep(run, record)
-                self.seconds[i].append(perf_counter() - start)
-                self.left[i].discard(place)
-                self._report(i, run, name, record.result)
-        if (result := self.store.result(run)) is not None:
-            self.left[i].discard(place)
-        return result
+    def _start_next(self) -> bool:
+        """Takes up the first run that no other command holds, if there is one."""
+        claims = ((task, self.store.claim(task.run.key)) for task in self.waiting)
+        task, lock = next(((task, lock) for task, lock in claims if lock), (None, None))
+        if not (task and lock):
+            return False
+        self.waiting.remove(task)
+        if self.store.result(task.run) is not None:  # another command has made it meanwhile
+            lock.release()
+            self.progress.skip(task.plan)
+            self._advance(task.plan)
+            return True
+        start = time.perf_counter()
+        try:
+            future = self.engine.submit(Job.of(task.run, task.plan.label, task.name))
+        except BaseException:
+            lock.release()
+            raise
+        self.running[future] = task, lock, start
+        return True
 
-    def _fail(self, i: int, key: str, name: str, error: Exception) -> None:
-        """Also skips the model's other runs, since its row could not be complete."""
-        reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        reason = " ".join(reason.split())[:300]
-        self.store.keep_failure(key, reason, traceback.format_exc())
-        self.failed.add(i)
-        self.left[i].clear()
-        _say(f"{self.plans[i].label}, {name}: FAILED. {reason} (details in {self.store.failure_log(key)})")
+    def _finish(self, future: futures.Future) -> None:
+        task, lock, start = self.running[future]
+        try:
+            answer = self.engine.answer(future)
+        except ChildProcessError as error:
+            if task.retried or task.plan not in self.rounds:
+                self._fail(task.plan, task.run, task.name, Failure.of(error))
+            else:  # it may have died of its neighbours, or with its machine
+                task.retried = True
+                self._queue([task])
+                self.progress.say(f"{task}: {error} Trying once more.")
+        else:
+            if isinstance(answer, Failure):
+                self._fail(task.plan, task.run, task.name, answer)
+            else:
+                self.store.keep(task.run, answer)
+                self.progress.done(task.plan, task.run, task.name, answer.result, time.perf_counter() - start)
+        lock.release()
 
-    def _drop_finished(self) -> None:
-        for i, tuned in self.tuned.items():
-            plan = self.plans[i]
-            self.left[i] = {(f, s) for f, s in self.left[i] if not self.store.result(plan.run(f, s, tuned))}
+    def _advance(self, plan: Plan) -> None:
+        """Once a model's round is over, queue the next one that the store lacks runs of."""
+        busy = [*self.waiting, *(task for task, _, _ in self.running.values())]
+        if plan not in self.rounds or any(task.plan is plan for task in busy):
+            return
+        for tasks in self.rounds[plan]:
+            missing = [task for task in tasks if self.store.result(task.run) is None]
+            self.progress.skip(plan, len(tasks) - len(missing))
+            if missing:
+                self._queue(missing)
+                return
 
-    def _report(self, i: int, run: Run, name: str, result: dict[str, Any]) -> None:
-        metric = run.config.valid_metric.lower()
-        value = result["score"] if run.trial else result["test"].get(metric)
-        figure = f"{'validation ' * run.trial}{metric} {value:.4f}" if value is not None else result.get("error")
-        # A model that has not run yet is taken to be as slow as the others.
-        typical = fmean(fmean(times) for times in self.seconds.values())
-        rest = sum(len(left) * fmean(self.seconds.get(j, [typical])) for j, left in enumerate(self.left))
-        _say(
-            f"[{self.total - sum(map(len, self.left))}/{self.total}] {self.plans[i].label} on {run.dataset} "
-            f"({run.config.protocol}, {run.config.track}), {name}: {figure} "
-            f"in {tqdm.format_interval(self.seconds[i][-1])}, about {tqdm.format_interval(rest)} left"
-        )
+    def _rounds(self, plan: Plan) -> Iterator[list[Task]]:
+        place, number = self._place(plan), self.plans.index(plan)
+        tuned: dict[str, Any] = {}
+        if search := plan.search:
+            trials: list = []
+            for batch in search.rounds():
+                tasks = [
+                    Task(plan, search.run(trial.values), f"trial {n} of {len(search)}", (*place, 0, number, n))
+                    for n, trial in enumerate(batch, len(trials) + 1)
+                ]
+                yield tasks
+                for trial, task in zip(batch, tasks, strict=True):
+                    trial.score = (self.store.result(task.run) or {})["score"]
+                trials += batch
+            try:
+                tuned = search.best(trials).values
+            except InputError as error:
+                self._fail(plan, search.base, "tuning", Failure.of(error))
+                return
+        yield [
+            Task(plan, plan.run(fold, seed, tuned), f"fold {fold}, seed {seed}", (*place, fold, n, number))
+            for fold in plan.folds
+            for n, seed in enumerate(plan.seeds)
+        ]
 
+    def _place(self, plan: Plan) -> tuple[int, int]:
+        """Runs go by dataset, split and fold, because a process keeps only the latest of each in memory."""
+        splits = [each.task | {"track": None, "tested_folds": None} for each in self.plans]
+        split = splits[self.plans.index(plan)]
+        return [each["data"] for each in splits].index(split["data"]), splits.index(split)
 
-def _say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
+    def _queue(self, tasks: list[Task]) -> None:
+        self.waiting = sorted([*self.waiting, *tasks], key=lambda task: task.order)
+
+    def _fail(self, plan: Plan, run: Run, name: str, failure: Failure) -> None:
+        """Also drops the model's waiting runs, since its row could not be complete."""
+        self.store.keep_failure(run.key, failure.reason, failure.details)
+        self.rounds.pop(plan, None)
+        self.waiting = [task for task in self.waiting if task.plan is not plan]
+        self.progress.failed(plan, name, f"{failure.reason} (details in {self.store.failure_log(run.key)})")

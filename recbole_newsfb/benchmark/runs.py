@@ -28,9 +28,8 @@ INCIDENTAL = {"data_path", "model_dir", "checkpoint_dir", "show_progress", "stat
 INCIDENTAL |= {"dataset_save_path", "dataloaders_save_path", "device", "gpu_id", "use_gpu", "log_wandb"}
 # The parts that decide a figure, as this process found them.
 PARTS = ("convert", "data", "model", "fastpath", "evaluator", "trainer", "host", "settings")
-CODE = digest(sorted(path for part in PARTS for path in Path(recbole_newsfb.__file__).with_name(part).rglob("*.py")))[
-    :8
-]
+PACKAGE = Path(recbole_newsfb.__file__).parent
+CODE = digest(sorted(path for part in PARTS for path in (PACKAGE / part).rglob("*.py")))[:8]
 
 
 @dataclass(frozen=True)
@@ -66,12 +65,17 @@ class Run:
     @cached_property
     def name(self) -> str:
         """Of the run, whichever version of this package makes it."""
-        identity = hashlib.sha256(json.dumps(self.identity, sort_keys=True, default=str).encode()).hexdigest()
-        return f"{self.model}-{'trial-' * self.trial}{identity[:20]}"
+        return f"{self.model}-{'trial-' * self.trial}{_hash(self.identity)}"
 
     @property
     def key(self) -> str:
         return f"{self.name}-{CODE}"
+
+    @property
+    def fingerprint(self) -> dict[str, str]:
+        """The key in parts, by the words that tell a user which of them differs."""
+        parts = {"the data": "data", "your own files": "files", "the defaults": "settings"}
+        return {"recbole_newsfb": CODE} | {words: _hash(self.identity[part]) for words, part in parts.items()}
 
     def execute(self) -> Record:
         settings = {"show_progress": sys.stderr.isatty(), **self.settings}
@@ -108,3 +112,7 @@ class Run:
         """The user's code, and any file that a setting names, such as pretrained weights."""
         named = [x for _, x in sorted(self.settings.items()) if isinstance(x, str) and os.path.isfile(x)]  # noqa: PTH113
         return [*map(Path, named), *self.own_code, *imported_files(self.config.model_class)]
+
+
+def _hash(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:20]

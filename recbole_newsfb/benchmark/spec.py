@@ -34,7 +34,7 @@ class Spec:
     overrides: dict[str, str]
     title: str
     entries: list[Entry]
-    tune: dict[str, Any] | None  # trials, and any settings for the trials alone
+    tune: dict[str, Any] | None  # trials, at_once, and any settings for the trials alone
     baselines: list[str]  # labels
     compare: list[str]  # the metrics to test; the first ranks the rows
     columns: list[str]
@@ -153,6 +153,8 @@ def _tune(value: Any) -> dict[str, Any] | None:
     tune = dict(value) if isinstance(value, dict) else {"trials": 0 if value is False else value}
     if type(tune.get("trials")) is not int or tune["trials"] < 0:
         raise InputError(f"tune cannot be {value!r}. Give the number of trials for each model, as in `tune: 20`.")
+    if type(at_once := tune.setdefault("at_once", 1)) is not int or at_once < 1:
+        raise InputError(f"at_once cannot be {at_once!r}. Give the number of trials that may run side by side.")
     return tune
 
 

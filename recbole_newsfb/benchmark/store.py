@@ -1,13 +1,15 @@
 """Finished runs on disk, each in a folder named by its key. Any number of benchmarks can share a store."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from recbole_newsfb.benchmark.runs import CODE, INCIDENTAL, Record, Run
 from recbole_newsfb.errors import InputError
@@ -25,7 +27,9 @@ class Store:
         own = self.folder / run.key
         if own.exists() or not self.any_code:
             return own
-        others = [path for path in self.folder.glob(f"{run.model}-*") if _made_for(path, run)]
+        names = run.name, _request(run.model, run.identity, run.settings)
+        alike = [pair for name in names for pair in self._of_other_versions.get(name, [])]
+        others = [folder for folder, files in alike if files <= {*run.identity["files"]}]
         return max(others, key=lambda path: path.stat().st_mtime, default=own)
 
     def result(self, run: Run) -> dict[str, Any] | None:
@@ -63,17 +67,29 @@ class Store:
         log = self.failure_log(key)
         return log.read_text(encoding="utf-8").partition("\n")[0] if log.exists() else None
 
-    @contextmanager
-    def claim(self, key: str, wait: bool) -> Iterator[bool]:
-        """Whether this process has the key to itself. The system frees the lock of a process that is killed."""
+    def claim(self, key: str) -> BaseFileLock | None:
+        """The key's lock, unless another holds it. The system frees the lock of a process that is killed."""
         (self.folder / "locks").mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.folder / "locks" / f"{key}.lock")
         with suppress(Timeout):
-            lock.acquire(blocking=wait, poll_interval=0.2)
-        try:
-            yield lock.is_locked
-        finally:
-            lock.release()
+            lock.acquire(blocking=False)
+        return lock if lock.is_locked else None
+
+    @cached_property
+    def _of_other_versions(self) -> dict[str, list[tuple[Path, set[str]]]]:
+        """Their folders, each with the digests of the user's files. Listed by the run's name, and by `_request`."""
+        found = defaultdict(list)
+        for folder in self.folder.glob("*-*"):
+            name, _, code = folder.name.rpartition("-")
+            found[name].append((folder, set[str]()))
+            with suppress(ValueError, KeyError, TypeError, OSError):
+                stored = json.loads((folder / "run.json").read_bytes())
+                model, identity = name.rpartition("-")[0].removesuffix("-trial"), stored["identity"]
+                if code != CODE:
+                    found[_request(model, identity, stored["result"]["settings"])].append(
+                        (folder, {*identity["files"]})
+                    )
+        return found
 
     @contextmanager
     def _readable(self, run: Run) -> Iterator[None]:
@@ -83,20 +99,9 @@ class Store:
             raise InputError(f"{self.place(run)} is damaged. Delete it, and it will be run again.") from None
 
 
-def _made_for(folder: Path, run: Run) -> bool:
-    """Whether another version was asked for this run. Its defaults may differ, so only given settings are compared."""
-    if folder.name.startswith(f"{run.name}-"):
-        return True
-    with suppress(ValueError, KeyError, TypeError, FileNotFoundError):
-        stored = json.loads((folder / "run.json").read_bytes())
-        then, now = stored["identity"], run.identity
-        same_input = (then["trial"], then["data"]) == (now["trial"], now["data"]) and {*then["files"]} <= {
-            *now["files"]
-        }
-        asked = _given(stored["result"]["settings"]) == _given(json.loads(json.dumps(run.settings, default=str)))
-        return same_input and asked and not folder.name.endswith(CODE)
-    return False
-
-
-def _given(settings: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if key not in INCIDENTAL}
+def _request(model: str, identity: dict[str, Any], settings: dict[str, Any]) -> str:
+    """What was asked for. Another version's defaults may differ, so only the given settings count."""
+    given = {key: value for key, value in settings.items() if key not in INCIDENTAL}
+    # Through JSON and back, as a stored run has been; 1 and 1.0 are one value.
+    given = json.loads(json.dumps(given, default=str), parse_int=float)
+    return json.dumps([model, identity["trial"], identity["data"], given], sort_keys=True)

@@ -5,7 +5,7 @@ Each trial is a stored run, and the sampler is seeded. So a search is resumed by
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,10 +21,10 @@ NOT_TUNABLE = {*SplitSettings.fields(), "track", "seed", "dataset", "data_path",
 NOT_TUNABLE |= {"metrics", "topk", "valid_metric", "eval_args", "model"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trial:
     values: dict[str, Any]
-    score: float | None  # None if training broke down
+    score: float | None = None  # None if training broke down
 
 
 @dataclass
@@ -33,6 +33,7 @@ class Search:
     space: dict[str, Any]  # for each key a list of choices, or a range: low, high and optionally log
     budget: int
     from_defaults: bool  # whether the first trial is the untuned model
+    at_once: int  # trials that are drawn together, once the random ones are over
 
     @property
     def grid(self) -> list[dict[str, int]] | None:
@@ -50,24 +51,38 @@ class Search:
     def run(self, values: dict[str, Any]) -> Run:
         return Run(self.base.model, self.base.dataset, self.base.settings | values, trial=True)
 
-    def trials(self, result_of: Callable[[Run], dict[str, Any] | None]) -> list[Trial] | None:
-        """All the trials in order, or None as soon as one has no result."""
+    def rounds(self) -> Iterator[list[Trial]]:
+        """The trials, in batches that can run side by side. Fill in a batch's scores before taking the next.
+
+        The batches follow from the file alone, so the number of workers changes no trial.
+        """
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=min(10, max(3, self.budget // 3)))
+        at_random = min(10, max(3, self.budget // 3))
+        sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=at_random)
         study = optuna.create_study(direction="maximize", sampler=sampler)
         for places in self.grid or []:
             study.enqueue_trial(places)
+        count = len(self) - self.from_defaults
+        first = count if self.grid else min(at_random, count)
+        untuned = [Trial({})] * self.from_defaults
+        for size in [first, *(min(self.at_once, count - start) for start in range(first, count, self.at_once))]:
+            asked = [study.ask() for _ in range(size)]
+            batch = [Trial({key: _suggest(each, key, x) for key, x in self.space.items()}) for each in asked]
+            yield untuned + batch
+            untuned = []
+            for each, trial in zip(asked, batch, strict=True):
+                study.tell(each, self._gain(trial))
+
+    def trials(self, result_of: Callable[[Run], dict[str, Any] | None]) -> list[Trial] | None:
+        """All the trials in order, or None as soon as one has no result."""
         trials = []
-        for number in range(len(self)):
-            asked = None if self.from_defaults and number == 0 else study.ask()
-            values = {key: _suggest(asked, key, choices) for key, choices in self.space.items()} if asked else {}
-            if (result := result_of(self.run(values))) is None:
+        for trial in itertools.chain.from_iterable(self.rounds()):
+            if (result := result_of(self.run(trial.values))) is None:
                 return None
-            trials.append(Trial(values, result["score"]))
-            if asked:
-                study.tell(asked, self._gain(trials[-1]))
+            trial.score = result["score"]
+            trials.append(trial)
         return trials
 
     def best(self, trials: list[Trial]) -> Trial:
@@ -101,11 +116,11 @@ def search_for(base: Run, tune: dict[str, Any] | None, space: Any) -> Search | N
         raise InputError("search must map settings to choices, as in `search: {learning_rate: [0.001, 0.01]}`.")
     if find_spec("optuna") is None:
         raise InputError("tune needs Optuna. Install it with: pip install 'recbole_newsfb[tune]'")
-    extra = {key: value for key, value in tune.items() if key != "trials"}
+    extra = {key: value for key, value in tune.items() if key not in ("trials", "at_once")}
     first = Run(base.model, base.dataset, base.settings | extra | {"catch_up": False}, trial=True)
     if first.config.valid_share == 0:
         raise InputError("tune needs validation data. Set valid_share above 0.")
-    search = Search(first, space, tune["trials"], from_defaults=shipped)
+    search = Search(first, space, tune["trials"], from_defaults=shipped, at_once=tune["at_once"])
     for key, choices in space.items():
         for value in _extremes(key, choices):
             search.run({key: value})

@@ -14,12 +14,13 @@ a benchmark file:
   epochs: 10      # any setting of run_recbole, here or for one model
 
 Any key can also follow as --key=value, as in --data_path=DIR, and then beats the file.
-Finished runs are kept: run the command again to resume, or twice at once to share the work.
-docs/benchmark.md has the rest.
+Finished runs are kept: run the command again to resume.
+docs/benchmark.md has the rest, and docs/scaling.md the clusters.
 """
 
 import argparse
 import sys
+from contextlib import closing
 from pathlib import Path
 
 
@@ -31,11 +32,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--store", type=Path, metavar="DIR", help="for finished runs (default: results/runs, or runs inside --out)"
     )
     parser.add_argument("--only", nargs="+", action="extend", metavar="LABEL", help="run only these models")
-    parser.add_argument("--report-only", action="store_true", help="run nothing; take runs of other versions too")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--report-only", action="store_true", help="run nothing; take runs of other versions too")
+    where.add_argument("--jobs", type=_count, metavar="N", help="run N at a time, each on a core or a GPU")
+    where.add_argument("--cluster", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
+    parser.add_argument(
+        "--threads", type=_count, metavar="N", help="for each run (default: 1 with --jobs or --cluster, else all cores)"
+    )
     parser.set_defaults(settings=[])
 
 
 def run(args: argparse.Namespace) -> None:
+    from recbole_newsfb.benchmark.engines import engine_for
     from recbole_newsfb.benchmark.spec import check_labels, read_spec
     from recbole_newsfb.cli.run_recbole import parse_settings
     from recbole_newsfb.host import install
@@ -55,10 +63,17 @@ def run(args: argparse.Namespace) -> None:
     out.mkdir(parents=True, exist_ok=True)
     chosen = [plan for plan in plans if not args.only or plan.label in args.only]
     if not args.report_only:
-        Runner(chosen, store).run_all()
+        with closing(engine_for(args.jobs, args.cluster, args.threads)) as engine:
+            Runner(chosen, store, engine).run_all()
     groups = gather(spec, plans, store)
     print(f"\n{write_outputs(spec, groups, out)}")
     print(f"The report is {out / 'report.html'}, with results.csv, results.md and results.tex beside it.")
     unfinished = [row.label for group in groups for row in group.rows if row.plan in chosen and not row.complete]
     if unfinished and not args.report_only:
         sys.exit(f"error: {'; '.join(unfinished)} did not finish. Run the command again to retry.")
+
+
+def _count(text: str) -> int:
+    if not (text.isdecimal() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"cannot be {text!r}. Give a whole number from 1.")
+    return int(text)

@@ -16,6 +16,7 @@ from recbole_newsfb.evaluator.news_collector import NewsCollector
 from recbole_newsfb.files import whole_file
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.settings import Settings
+from recbole_newsfb.trainer.board import open_wandb
 from recbole_newsfb.trainer.export import check_export, export
 
 RESULT_FORMAT = 1
@@ -28,6 +29,7 @@ class RecordingTrainer(Trainer):
 
     def __init__(self, config: Settings, model: Any) -> None:
         self.seconds: dict[str, Any] = {"load": perf_counter() - config.started, "epochs": []}
+        open_wandb(config)
         super().__init__(config, model)
         self.tensorboard.enabled = config.log_tensorboard is not False
         self.eval_collector = NewsCollector(config)
