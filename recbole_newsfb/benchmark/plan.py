@@ -9,6 +9,7 @@ from recbole_newsfb.benchmark.runs import Run
 from recbole_newsfb.benchmark.spec import Entry, Spec, listed
 from recbole_newsfb.benchmark.tuning import Search, search_for
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.evaluator.cases import has_cases
 from recbole_newsfb.host.checks import WHOLE_LIST, check_read
 from recbole_newsfb.host.datasets import find_dataset, our_protocol
 from recbole_newsfb.host.run import configure
@@ -60,6 +61,8 @@ def make_plans(spec: Spec) -> list[Plan]:
             plan = _plan(entry, spec.tune)
             if any(plan.label == other.label and plan.task == other.task for other in plans):
                 raise InputError("It is listed twice. Give each a label of its own.")
+            if spec.cases_file and not has_cases(plan.base.config):
+                raise InputError("Its metrics rank nothing, so there are no lists for cases_file. Remove that.")
         except InputError as error:
             raise InputError(f"{spec.path}, model {entry.label}: {error}") from None
         plans.append(plan)

@@ -1,5 +1,6 @@
 """Working through a benchmark's runs, perhaps beside other commands that do the same."""
 
+import gc
 import time
 from collections.abc import Iterator
 from concurrent import futures
@@ -49,11 +50,13 @@ class Runner:
         for plan in self.plans:
             self._advance(plan)
         self.progress.begin(self.store.folder)
+        gc.freeze()  # or the collection after each run would walk through all of torch
         try:
             with closing(self.progress):
                 while self.waiting or self.running:
                     self._step()
         finally:
+            gc.unfreeze()
             for _, lock, _ in self.running.values():
                 lock.release()
 

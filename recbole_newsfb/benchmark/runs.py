@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -17,6 +18,7 @@ import recbole_newsfb
 from recbole_newsfb.benchmark.own_code import class_files, forget_edited, imported_files
 from recbole_newsfb.data.log import folder_digest
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.evaluator.cases import has_cases
 from recbole_newsfb.files import digest
 from recbole_newsfb.host import run as host
 
@@ -34,10 +36,11 @@ CODE = digest(sorted(path for part in PARTS for path in (PACKAGE / part).rglob("
 
 @dataclass(frozen=True)
 class Record:
-    """What a run leaves: the content of a result_file, and its table of cases if it has one."""
+    """What a run leaves: the content of a result_file and, if it has them, its figures for each case and its lists."""
 
     result: dict[str, Any]
     cases: pd.DataFrame | None = None
+    lists: bytes | None = None  # a cases_file
 
 
 @dataclass
@@ -85,7 +88,12 @@ class Run:
         return record
 
     def _test(self, settings: dict[str, Any]) -> Record:
-        trainer = host.run(self.model, self.dataset, settings)
+        with TemporaryDirectory() as folder:
+            file = Path(folder, "cases.parquet")
+            trainer = host.run(
+                self.model, self.dataset, settings | {"cases_file": str(file)} if has_cases(self.config) else settings
+            )
+            lists = file.read_bytes() if file.exists() else None
         if not getattr(trainer, "result", {}).get("test"):
             raise InputError("The test set has no labels to score. Choose another dataset or protocol.")
         device = self.config.device
@@ -93,7 +101,7 @@ class Run:
         hardware += f", {torch.cuda.get_device_name(device)}" if device.type == "cuda" else ", no GPU"
         result = trainer.result | {"settings": self.settings, "hardware": hardware, "data_hash": self.identity["data"]}
         result["versions"]["recbole_newsfb"] += f"+{CODE}"
-        return Record(result, trainer.outcome.cases if hasattr(trainer, "outcome") else None)
+        return Record(result, trainer.outcome.cases if hasattr(trainer, "outcome") else None, lists)
 
     def _validate(self, settings: dict[str, Any]) -> Record:
         trainer, train, valid, _ = host.prepare(host.configure(self.model, self.dataset, settings))

@@ -9,9 +9,10 @@ import yaml
 
 from recbole_newsfb.errors import InputError, suggest
 from recbole_newsfb.host.early import check_early
+from recbole_newsfb.settings import check_values
 from recbole_newsfb.settings.reading import parse_value, read_settings
 
-FILE_KEYS = ("title", "models", "tune", "baselines", "compare", "columns", "published")
+FILE_KEYS = ("title", "models", "tune", "baselines", "compare", "columns", "published", "cases_file")
 ENTRY_KEYS = ("label", "dataset", "folds", "seeds", "search")
 ONE_RUN_ONLY = ("result_file", "export_dir", "prediction_file", "config_files", "nproc")
 
@@ -39,6 +40,7 @@ class Spec:
     compare: list[str]  # the metrics to test; the first ranks the rows
     columns: list[str]
     published: list[dict[str, Any]]
+    cases_file: str | None
 
 
 def read_spec(path: Path, overrides: dict[str, str]) -> Spec:
@@ -79,6 +81,7 @@ def _spec(path: Path, content: dict[str, Any], typed: dict[str, Any], overrides:
     labels = [entry.label for entry in entries]
     baselines = [own["baselines"]] if own["baselines"] in labels else [str(x) for x in listed(own["baselines"])]
     check_labels(baselines, labels)
+    check_values({"cases_file": own["cases_file"]}, {})
     return Spec(
         path=path,
         text=text,
@@ -90,6 +93,7 @@ def _spec(path: Path, content: dict[str, Any], typed: dict[str, Any], overrides:
         compare=[str(name).lower() for name in listed(own["compare"])],
         columns=[str(name).lower() for name in listed(own["columns"])],
         published=[_published(block) for block in listed(own["published"])],
+        cases_file=own["cases_file"],
     )
 
 

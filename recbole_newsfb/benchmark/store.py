@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from filelock import BaseFileLock, FileLock, Timeout
 
 from recbole_newsfb.benchmark.runs import CODE, INCIDENTAL, Record, Run
@@ -47,12 +49,20 @@ class Store:
         with self._readable(run):
             return pd.read_parquet(self.place(run) / "cases.parquet")
 
+    def lists(self, run: Run) -> pa.Table | None:
+        """The run's cases_file. Earlier versions kept none."""
+        path = self.place(run) / "lists.parquet"
+        with self._readable(run):
+            return pq.read_table(path) if path.exists() else None
+
     def keep(self, run: Run, record: Record) -> None:
         with whole_folder(self.folder / run.key) as draft:
             stored = {"format_version": STORE_FORMAT, "result": record.result, "identity": run.identity}
             (draft / "run.json").write_text(json.dumps(stored, indent=1, default=str), encoding="utf-8")
             if record.cases is not None:
                 record.cases.to_parquet(draft / "cases.parquet", compression="zstd")
+            if record.lists is not None:
+                (draft / "lists.parquet").write_bytes(record.lists)
         self.failure_log(run.key).unlink(missing_ok=True)
 
     def failure_log(self, key: str) -> Path:

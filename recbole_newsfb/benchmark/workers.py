@@ -4,6 +4,7 @@ Runs seed the global random generators, so they cannot share a process. A Dask w
 to these, and needs no torch itself: jobs and answers go through as bytes.
 """
 
+import gc
 import os
 import pickle
 import signal
@@ -103,6 +104,7 @@ def serve(number: int) -> None:
     from recbole_newsfb.host import install
 
     install()
+    gc.freeze()
     while True:
         answer = pickle.loads(jobs.get()).attempt(worker=number)
         sys.stdout.flush()

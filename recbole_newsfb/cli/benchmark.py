@@ -11,6 +11,7 @@ a benchmark file:
   folds: 2        # a count, or a list; by default all that the protocol has
   tune: 10        # trials on validation data for each model; by default none
   model_dir: DIR  # for a model of your own: docs/extending.md
+  cases_file: cases.parquet   # each run's test cases and lists, in raw ids
   epochs: 10      # any setting of run_recbole, here or for one model
 
 Any key can also follow as --key=value, as in --data_path=DIR, and then beats the file.
@@ -51,6 +52,7 @@ def run(args: argparse.Namespace) -> None:
     spec = read_spec(args.file, parse_settings(args.settings))
     check_labels(args.only or [], [entry.label for entry in spec.entries])
     install()
+    from recbole_newsfb.benchmark.cases import write_all_cases
     from recbole_newsfb.benchmark.plan import make_plans
     from recbole_newsfb.benchmark.report import write_outputs
     from recbole_newsfb.benchmark.results import gather
@@ -68,6 +70,9 @@ def run(args: argparse.Namespace) -> None:
     groups = gather(spec, plans, store)
     print(f"\n{write_outputs(spec, groups, out)}")
     print(f"The report is {out / 'report.html'}, with results.csv, results.md and results.tex beside it.")
+    if spec.cases_file:
+        write_all_cases(groups, store, spec.cases_file)
+        print(f"The cases and lists of each run are in {spec.cases_file}.")
     unfinished = [row.label for group in groups for row in group.rows if row.plan in chosen and not row.complete]
     if unfinished and not args.report_only:
         sys.exit(f"error: {'; '.join(unfinished)} did not finish. Run the command again to retry.")

@@ -57,7 +57,6 @@ class FileSettings(Section):
         None,
         "A row for each [test case](notebooks.md#the-cases), as `.parquet` or `.csv`",
         check=_table,
-        unused_by=RECBOLE,
         everywhere=True,
     )
     export_dir = Setting[str | None](

@@ -7,12 +7,16 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from recbole.trainer import Trainer
 
 from recbole_newsfb import __version__
 from recbole_newsfb.convert.layout import caveat
-from recbole_newsfb.evaluator.cases import write_cases
-from recbole_newsfb.evaluator.news_collector import NewsCollector
+from recbole_newsfb.data.columns import NEVER
+from recbole_newsfb.data.fold import Fold
+from recbole_newsfb.errors import InputError
+from recbole_newsfb.evaluator.cases import CaseCollector, cases_table, has_cases, write_cases
 from recbole_newsfb.files import whole_file
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.settings import Settings
@@ -29,10 +33,13 @@ class RecordingTrainer(Trainer):
 
     def __init__(self, config: Settings, model: Any) -> None:
         self.seconds: dict[str, Any] = {"load": perf_counter() - config.started, "epochs": []}
+        self.curve: dict[int, dict[str, float]] = {}  # by epoch: the loss, and the validation score
+        if config.cases_file and not has_cases(config):
+            raise InputError("Under protocol 'recbole', cases_file needs ranking metrics and one process. Remove it.")
         open_wandb(config)
         super().__init__(config, model)
         self.tensorboard.enabled = config.log_tensorboard is not False
-        self.eval_collector = NewsCollector(config)
+        self.eval_collector = CaseCollector(config)
         self.fitting = False
 
     def fit(self, train_data: Any, *args: Any, **options: Any) -> Any:
@@ -46,18 +53,26 @@ class RecordingTrainer(Trainer):
 
     def evaluate(self, eval_data: Any, *args: Any, **options: Any) -> Any:
         start = perf_counter()
+        self.eval_collector.batches = [] if self.config.cases_file and not self.fitting else None
         metrics = super().evaluate(eval_data, *args, **options)
         if not self.fitting and metrics is not None:
             self.seconds["test"] = perf_counter() - start
             self.result = self._result(eval_data, metrics)
             if self.config.process == 0:
-                self._publish()
+                self._publish(eval_data)
         return metrics
 
     def _generate_train_loss_output(self, epoch_idx: int, s_time: float, e_time: float, losses: Any) -> str:
         """RecBole calls this once for each whole epoch, with its times."""
         self.seconds["epochs"].append(e_time - s_time)
+        self.curve[epoch_idx + 1] = {"loss": float(np.sum(losses or 0))}
         return super()._generate_train_loss_output(epoch_idx, s_time, e_time, losses)
+
+    def _valid_epoch(self, valid_data: Any, show_progress: bool = False) -> Any:
+        score, result = super()._valid_epoch(valid_data, show_progress)
+        if self.curve:  # a resumed run validates once before it trains
+            self.curve[max(self.curve)]["valid"] = float(score)
+        return score, result
 
     def _result(self, eval_data: Any, metrics: dict[str, float]) -> dict[str, Any]:
         config, outcome = self.config, self.outcome if self.config.under_protocol else None
@@ -68,6 +83,7 @@ class RecordingTrainer(Trainer):
             "valid": {name: float(value) for name, value in (self.best_valid_result or {}).items()},
             "epoch": getattr(self, "chosen_epoch", None),
             "still_improving": getattr(self, "still_improving", False),
+            "curve": [{"epoch": epoch, **point} for epoch, point in self.curve.items()],
             "learned": contract_of(self.model).learned_values(),
             "softmax": self.softmax,
             "seconds": self.seconds,
@@ -79,11 +95,14 @@ class RecordingTrainer(Trainer):
             },
         }
         if outcome is None:
-            return result | {"cases": eval_data.sample_size, "cold_share": None, "data_hash": None}
+            dataset = eval_data.dataset
+            sizes = {"sessions": dataset.user_num - 1, "articles": dataset.item_num - 1}
+            return result | {"cases": eval_data.sample_size, "sizes": sizes, "cold_share": None, "data_hash": None}
         log, labelled = outcome.dataset.fold.log, bool(metrics)
         return result | {
             "cases": len(outcome.all),
             "candidates": outcome.dataset.item_num - 1,
+            "sizes": _sizes(outcome.dataset.fold),
             "cold_share": round(outcome.cases["cold"].mean(), 4) if labelled else None,
             "slices": outcome.slices() if labelled else {},
             "data_hash": log.digest,
@@ -91,14 +110,19 @@ class RecordingTrainer(Trainer):
             "caveat": caveat(log.manifest, config).strip(" ()"),
         }
 
-    def _publish(self) -> None:
+    def _publish(self, eval_data: Any) -> None:
         config = self.config
         self.logger.info(summary(self.result))
         if config.result_file:
             with whole_file(config.result_file) as draft:
                 draft.write_text(json.dumps(self.result, indent=2, default=str) + "\n", encoding="utf-8")
         if config.cases_file:
-            write_cases(self.outcome, config.cases_file)
+            table = (
+                cases_table(self.outcome)
+                if config.under_protocol
+                else self.eval_collector.take_cases(eval_data.dataset)
+            )
+            write_cases([table], config.cases_file)
         if config.export_dir:
             export(self.model, self.outcome.dataset)
             self.logger.info(f"Exported the model to {config.export_dir}")
@@ -106,6 +130,18 @@ class RecordingTrainer(Trainer):
             path = Path(config.prediction_file or "prediction.txt")
             self.outcome.write_predictions(path)
             self.logger.info(f"Wrote the ranks of each impression to {path}")
+
+
+def _sizes(fold: Fold) -> dict[str, int]:
+    """Training here includes validation."""
+    examples, counts = fold.examples_between(-NEVER, fold.period.cut), fold.counts_before(fold.period.cut)[1:]
+    return {
+        "training_sessions": len(pd.unique(examples.session)),
+        "training_clicks": int(counts.sum()),
+        "training_articles": int(np.count_nonzero(counts)),
+        "training_examples": len(examples),
+        "test_sessions": len(pd.unique(fold.test_cases.session)),
+    }
 
 
 def summary(result: dict[str, Any]) -> str:

@@ -93,6 +93,8 @@ def test_plain_atomic_data_gives_all_models_one_task(plans):
         ({"compare": ["hit@10"]}, "no model computes 'hit@10'"),
         ({"published": {"STAMP": {"hit@20": 0.1}}}, "published block"),
         ({"search": {"learning_rate": [0.1]}}, "needs a budget"),
+        ({"cases_file": "a.json"}, "ends in .parquet or .csv"),
+        ({"tune": {"trials": 2, "at_once": 0}}, "at_once cannot be"),
         ({"tune": True}, "number of trials"),
         ({"tune": 2, "search": {"test_period": ["1d"]}}, "sets the task"),
         ({"tune": 2, "search": {"learning_rate": {"low": 0, "high": 1, "log": True}}}, "search cannot take"),

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import optuna
 import pytest
 import yaml
 from recbole.quick_start import objective_function
@@ -7,6 +8,7 @@ from recbole.trainer import HyperTuning
 
 from recbole_newsfb.benchmark.plan import make_plans
 from recbole_newsfb.benchmark.spec import read_spec
+from recbole_newsfb.benchmark.tuning import _suggest
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.trainer.protocol import ProtocolTrainer
 
@@ -41,6 +43,28 @@ def test_a_search_closes_in_and_replays_the_same(search):
     assert found.trials(lambda run: None) is None
     with pytest.raises(InputError, match="every trial"):
         found.best(found.trials(lambda run: {"score": None}))
+
+
+def test_rounds_hold_the_trials_of_one_at_a_time(search):
+    space = {"learning_rate": {"low": 1e-4, "high": 1.0, "log": True}, "embedding_size": [8, 16]}
+    result_of = lambda run: {"score": -abs(run.settings["learning_rate"] - 0.01)}  # noqa: E731
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0, n_startup_trials=3))
+    expected = []
+    for _ in range(6):
+        asked = study.ask()
+        expected.append({key: _suggest(asked, key, choices) for key, choices in space.items()})
+        study.tell(asked, -abs(expected[-1]["learning_rate"] - 0.01))
+    assert [trial.values for trial in search(tune=6, search=space).trials(result_of)] == expected
+
+
+def test_what_needs_no_earlier_score_is_one_round(search):
+    def sizes(**content):
+        return [len(batch) for batch in search(**content).rounds()]
+
+    assert sizes(tune=6) == [4, 1, 1]
+    assert sizes(tune={"trials": 9, "at_once": 3}) == [4, 3, 2]
+    assert sizes(tune=9, search={"embedding_size": [4, 8, 16, 32, 64]}) == [5]
+    assert sizes(tune=1) == [1]
 
 
 def test_a_smaller_loss_is_better(search):
