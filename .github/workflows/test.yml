@@ -30,7 +30,7 @@ jobs:
           python-version: "3.10"
       - run: pip install uv
       - run: uv pip compile pyproject.toml --resolution lowest-direct --output-file "$RUNNER_TEMP/lowest.txt"
-      - run: uv pip install --system -r "$RUNNER_TEMP/lowest.txt" -e '.[tune]' pytest pytest-xdist
+      - run: uv pip install --system -r "$RUNNER_TEMP/lowest.txt" -e '.[cluster,tune]' pytest pytest-xdist
       - run: pytest -q -n 2 --dist loadfile
 
   # Python 3.12 and later get another release of RecBole.

@@ -62,13 +62,13 @@ def test_metrics_that_rank_nothing_have_no_cases(small):
 
 def test_a_result_has_its_curve_and_sizes():
     convert(ring())
-    details = recbole_newsfb.run("STAMP", "d", epochs=3, topk=5, test_period="50000s", show_progress=False).details
+    split = {"test_start": "2023-11-16T03:45:00", "test_period": "1d"}  # just before session 100
+    details = recbole_newsfb.run("STAMP", "d", epochs=3, topk=5, show_progress=False, **split).details
     curve, sizes = details["curve"], details["sizes"]
     assert [point["epoch"] for point in curve] == [1, 2, 3] and curve[0]["loss"] > curve[2]["loss"]
     assert curve[details["epoch"] - 1]["valid"] == details["valid"]["hit@5"]
-    assert sizes["training_sessions"] + sizes["test_sessions"] == 150 and details["cases"] == 3 * sizes["test_sessions"]
-    assert (sizes["training_clicks"], sizes["training_articles"]) == (4 * sizes["training_sessions"], 20)
-    assert sizes["training_examples"] == 3 * sizes["training_sessions"]
+    training = [sizes[f"training_{name}"] for name in ("sessions", "clicks", "articles", "examples")]
+    assert (training, sizes["test_sessions"], details["cases"]) == ([100, 400, 20, 300], 50, 150)
 
 
 class Wandb:
