@@ -23,13 +23,14 @@ class Slices:
 
     def table(self) -> Table:
         cold, tail = self.cases["cold"], self.cases["tail"]
-        masks = {"Cold": cold, "Warm": ~cold, "Head": ~tail, "Tail": tail, "Cold prefix": self.cases["cold_prefix"]}
+        masks = {"Cold": cold, "Warm": ~cold, "Head": ~tail, "Tail": tail & ~cold}
+        masks["Cold prefix"] = self.cases["cold_prefix"]
         means = pd.DataFrame({name: self.values[mask].mean() for name, mask in masks.items()})
         rows = [[label, *(NOTHING if np.isnan(x) else f"{x:.4f}" for x in line)] for label, line in means.iterrows()]
         best = (means == means.max()).to_numpy() & (means.nunique() > 1).to_numpy()
         note = (
             "A cold target had no click in training, and neither had any article of a cold prefix. "
-            "The head is the most clicked articles of training, and the tail the rest, cold ones included."
+            "The head is the most clicked articles of training, and the tail the other warm ones."
         )
         return Table(
             f"{self.metric} by kind of case",

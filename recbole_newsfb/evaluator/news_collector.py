@@ -14,7 +14,8 @@ from ..model.layers.features import article_feature, tail_items, training_counts
 def collect_articles(collector: Any, dataset: Any) -> None:
     """From the training data, whichever of `data.tail`, `data.category` and `data.content` a metric needs."""
     if collector.register.need("data.tail"):
-        collector.data_struct.set("data.tail", tail_items(training_counts(dataset), collector.config["head_share"]))
+        counts = training_counts(dataset)  # head and tail divide the same items: those clicked in training
+        collector.data_struct.set("data.tail", tail_items(counts, collector.config["head_share"]) & (counts > 0))
     for name in ("category", "content"):
         if collector.register.need(f"data.{name}"):
             feature = article_feature(dataset, name)

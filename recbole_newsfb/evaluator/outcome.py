@@ -108,7 +108,7 @@ class Outcome:
             "cold": cases["cold"],
             "warm": ~cases["cold"],
             "cold_prefix": cases["cold_prefix"],
-            "tail": cases["tail"],
+            "tail": cases["tail"] & ~cases["cold"],
             "head": ~cases["tail"],
         }
         values, digits = cases.filter(regex="@|^impression"), self.config.metric_decimal_place

@@ -61,6 +61,18 @@ def test_the_head_is_the_top_fifth_of_clicked_items_with_its_ties():
     assert tail_items(counts).nonzero().flatten().tolist() == list(range(4, 14))
 
 
+def test_an_article_without_a_training_click_is_neither_head_nor_tail(small):
+    trainer = run("STAN", "small", small | {"train_fraction": 0.1, "metrics": ["Hit", "Tail", "TailCoverage"]})
+    counts, lists = trainer.outcome.dataset.item_counts, trainer.outcome.ranking.items
+    clicked = sorted(counts[counts > 0], reverse=True)
+    tail = (counts > 0) & (counts < clicked[round(len(clicked) / 5) - 1])
+    assert len(clicked) < len(counts) - 10
+    test, slices = trainer.result["test"], trainer.result["slices"]
+    assert test["tail@20"] == pytest.approx(tail[lists].mean(), abs=1e-4)
+    assert test["tailcoverage@20"] == pytest.approx(tail[list(set(lists.flat))].sum() / tail.sum(), abs=1e-4)
+    assert slices["head"]["cases"] + slices["tail"]["cases"] == slices["warm"]["cases"]
+
+
 def test_recboles_own_metrics_work_beside_ours(small):
     theirs = ["Hit", "Precision", "MAP", "ItemCoverage", "GiniIndex", "AveragePopularity", "TailPercentage"]
     test = run("Pop", "small", small | {"metrics": [*theirs, "ShannonEntropy", "GAUC", "Coverage"]}).result["test"]

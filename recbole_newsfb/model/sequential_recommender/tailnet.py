@@ -19,7 +19,7 @@ class TailNet(NextClickRecommender):
     The factor multiplies logits, so it never reorders items within the head or within the tail.
 
     The loss is cross-entropy, where the paper sums a binary one over the softmax. The paper's sizes and rates
-    are unknown to us. Head and tail are those of `tail_items`, so an item never clicked in training is tail.
+    are unknown to us. An item never clicked in training gets the factor of the tail.
     """
 
     own_switches = ("tail_preference",)  # plugin only
