@@ -47,6 +47,7 @@ class Row:
     results: dict[tuple[int, int], dict[str, Any]] = field(default_factory=dict)  # by fold and seed
     cases: list[pd.DataFrame] = field(default_factory=list)  # for each fold, the mean over seeds; only if complete
     case_means: dict[str, np.ndarray] = field(default_factory=dict)  # [folds, seeds] for each metric in `cases`
+    by_reader: dict[str, Scores] = field(default_factory=dict)  # for the metrics that span lists
     failure: str | None = None
     comparisons: dict[str, Comparison] = field(default_factory=dict)
 
@@ -88,8 +89,12 @@ class Row:
         sessions, values = ([fold[name].to_numpy() for fold in self.cases] for name in ("session", metric))
         return Scores(sessions, values, self.case_means[metric], self.plan.random)
 
+    def sample(self, metric: str) -> Scores | None:
+        """What its interval rests on: a value for each case, or else for each reader."""
+        return self.scores(metric) or self.by_reader.get(metric)
+
     def estimate(self, metric: str) -> Estimate | None:
-        scores = self.scores(metric)
+        scores = self.sample(metric)
         return statistics.mean(scores) if scores else None
 
     def seconds(self, part: str) -> float:
@@ -159,7 +164,20 @@ def _row(plan: Plan, store: Store) -> Row:
             row.cases.append(tables[0].assign(**reduce(add, figures) / len(figures)))
             means.append([table.mean() for table in figures])
         row.case_means = {name: np.array([[run[name] for run in fold] for fold in means]) for name in figures[0]}
+        row.by_reader = _by_reader([[store.readers(runs[f, s]) for s in plan.seeds] for f in plan.folds], plan.random)
     return row
+
+
+def _by_reader(tables: list[list[Any]], random: bool) -> dict[str, Scores]:
+    """From the runs' tables of readers, by fold and seed. Readers take the place of sessions."""
+    if any(table is None for fold in tables for table in fold):
+        return {}
+    readers, found = [fold[0]["reader"].to_numpy() for fold in tables], {}
+    for name in set.intersection(*(set(table) for fold in tables for table in fold)) - {"reader"}:
+        values = [np.mean([table[name] for table in fold], axis=0) for fold in tables]
+        runs = np.array([[table[name].mean() for table in fold] for fold in tables])
+        found[name] = Scores(readers, values, runs, random)
+    return found
 
 
 def _group(spec: Spec, task: dict[str, Any], tasks: list[dict[str, Any]], rows: list[Row]) -> Group:
@@ -211,7 +229,7 @@ def _compare(group: Group, labels: list[str]) -> None:
     group.baselines = named or usual or group.rows[:1]
     tested = []
     for metric in group.compared:
-        scores = {row: found for row in whole if (found := row.scores(metric))}
+        scores = {row: found for row in whole if (found := row.sample(metric))}
         baselines = [row for row in group.best_first(group.baselines, metric) if row in scores]
         for row in scores if baselines else []:
             if row is not baselines[0]:

@@ -41,6 +41,7 @@ class Record:
     result: dict[str, Any]
     cases: pd.DataFrame | None = None
     lists: bytes | None = None  # a cases_file
+    readers: pd.DataFrame | None = None  # for the metrics that span lists
 
 
 @dataclass
@@ -101,7 +102,8 @@ class Run:
         hardware += f", {torch.cuda.get_device_name(device)}" if device.type == "cuda" else ", no GPU"
         result = trainer.result | {"settings": self.settings, "hardware": hardware, "data_hash": self.identity["data"]}
         result["versions"]["recbole_newsfb"] += f"+{CODE}"
-        return Record(result, trainer.outcome.cases if hasattr(trainer, "outcome") else None, lists)
+        outcome = getattr(trainer, "outcome", None)
+        return Record(result, outcome and outcome.cases, lists, outcome and outcome.readers)
 
     def _validate(self, settings: dict[str, Any]) -> Record:
         trainer, train, valid, _ = host.prepare(host.configure(self.model, self.dataset, settings))

@@ -49,6 +49,12 @@ class Store:
         with self._readable(run):
             return pd.read_parquet(self.place(run) / "cases.parquet")
 
+    def readers(self, run: Run) -> pd.DataFrame | None:
+        """Only under the impression protocol. Earlier versions kept none."""
+        path = self.place(run) / "readers.parquet"
+        with self._readable(run):
+            return pd.read_parquet(path) if path.exists() else None
+
     def lists(self, run: Run) -> pa.Table | None:
         """The run's cases_file. Earlier versions kept none."""
         path = self.place(run) / "lists.parquet"
@@ -61,6 +67,8 @@ class Store:
             (draft / "run.json").write_text(json.dumps(stored, indent=1, default=str), encoding="utf-8")
             if record.cases is not None:
                 record.cases.to_parquet(draft / "cases.parquet", compression="zstd")
+            if record.readers is not None:
+                record.readers.to_parquet(draft / "readers.parquet", compression="zstd")
             if record.lists is not None:
                 (draft / "lists.parquet").write_bytes(record.lists)
         self.failure_log(run.key).unlink(missing_ok=True)

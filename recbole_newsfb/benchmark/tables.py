@@ -63,9 +63,8 @@ def tests_tables(group: Group) -> list[Table]:
                 versus = [f"{gap.value:+.4f}", _interval(gap, "+"), chance + MARKS[comparison.verdict]]
             table.rows.append([row.label, _number(row.mean(metric)), *spreads, _interval(estimate), *versus])
         covers = {row.comparisons[metric].difference.covers for row, _ in rows if metric in row.comparisons}
-        table.notes = [
-            "Intervals allow for the draw of test sessions and of seeds. Only p is corrected for multiplicity."
-        ]
+        drawn = "readers" if any(metric in row.by_reader for row, _ in rows) else "test sessions"
+        table.notes = [f"Intervals allow for the draw of {drawn} and of seeds. Only p is corrected for multiplicity."]
         if any(estimate.covers == SESSIONS_ONLY for _, estimate in rows):
             table.notes.append(
                 "° One seed: the interval holds for this trained model, and another seed may fall outside."
@@ -140,9 +139,11 @@ def _notes(group: Group) -> list[str]:
     comparisons = [comparison for row in group.rows for comparison in row.comparisons.values()]
     if tested := [comparison for comparison in comparisons if comparison.p is not None]:
         names = " or ".join(dict.fromkeys(comparison.baseline for comparison in tested))
+        units = {"reader" if metric in row.by_reader else "session" for row in ranked for metric in row.comparisons}
         notes.append(
             f"* above and † below {'the best baseline, ' * (len(group.baselines) > 1)}{names}: p < 0.05, paired by "
-            f"session, with Holm's correction for {len(tested)} comparison{'s' * (len(tested) > 1)}."
+            f"{' or '.join(sorted(units))}, with Holm's correction for {len(tested)} "
+            f"comparison{'s' * (len(tested) > 1)}."
         )
     if len(tested) < len(comparisons):
         notes.append(

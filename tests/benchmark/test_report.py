@@ -64,13 +64,14 @@ def test_marks_and_the_best_baseline(bench):
     assert re.search(r"\| RecentPop \| [*0-9.]+\\\*", Path("results/bench/results.md").read_text(encoding="utf-8"))
 
 
-def test_impression_metrics_are_tested_case_by_case(bench):
-    options = {"protocol": "impression", "metrics": ["ImpressionAUC", "ImpressionMRR", "PooledAUC"]}
+def test_impression_metrics_are_tested_by_case_or_by_reader(bench):
+    options = {"protocol": "impression", "metrics": ["ImpressionAUC", "ImpressionMRR", "PooledAUC", "ReaderAUC"]}
     table = bench(models=["Pop", "RecentPop"], compare=["pooledauc", "impressionauc"], **options)
-    for metric in ("impressionauc", "impressionmrr"):
+    for metric in ("impressionauc", "impressionmrr", "pooledauc", "readerauc"):
         middles = (table[f"{metric}_low"] + table[f"{metric}_high"]) / 2
         assert list(middles) == pytest.approx(list(table[metric]), abs=1e-4)
-    assert table["impressionauc_p"].count() == 1 and "pooledauc_p" not in table
+    assert table["impressionauc_p"].count() == table["pooledauc_p"].count() == 1
+    assert table["pooledauc_difference"].sum() == pytest.approx(-abs(table["pooledauc"].diff().sum()), abs=2e-4)
 
 
 def test_slices_are_those_of_the_run(bench):
