@@ -1,7 +1,6 @@
 """The results of an evaluation: RecBole's metrics and ours, a table of cases, and its slices."""
 
 from functools import cached_property
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -18,7 +17,6 @@ from recbole_newsfb.evaluator.impression_metrics import ImpressionAUC, Impressio
 from recbole_newsfb.evaluator.news_collector import NewsCollector
 from recbole_newsfb.evaluator.ranking import Ranking, shown_items
 from recbole_newsfb.evaluator.readers import reader_table
-from recbole_newsfb.files import whole_file
 from recbole_newsfb.model.news_recommender import tail_items, training_counts
 from recbole_newsfb.units import HOUR
 
@@ -116,14 +114,6 @@ class Outcome:
             name: {"cases": int(mask.sum()), **values[mask].mean().dropna().round(digits).to_dict()}
             for name, mask in masks.items()
         }
-
-    def write_predictions(self, path: str | Path) -> None:
-        """MIND's submission format: an impression's id and the rank of each article, in the publisher's order."""
-        publisher = logged_impressions(self.dataset.fold.log).publisher.take(self.dataset.requests.impression)
-        ids = publisher["impression_id"].to_pylist()
-        with whole_file(path) as draft, draft.open("w", encoding="utf-8") as file:
-            for case in np.argsort(publisher["position"].to_numpy(), kind="stable"):
-                file.write(f"{ids[case]} {str(self.all.ranks[case].tolist()).replace(' ', '')}\n")
 
     @cached_property
     def _shown(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -70,11 +70,11 @@ class FileSettings(Section):
     )
     prediction_file = Setting[str | None](
         None,
-        "Ranks within each impression",
+        "Ranks within each impression, as text or as a `.zip` to [submit](evaluation.md#the-publishers-tasks)",
         check=_writable,
         unused_by=("news", "paper", "given", "recbole"),
         everywhere=True,
-        shown="`prediction.txt` if the test has no labels",
+        shown="The leaderboard's zip, if the test has no labels",
     )
     checkpoint_dir = Setting[str](
         INHERITED,

@@ -3,7 +3,6 @@
 import json
 import platform
 from importlib.metadata import version
-from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -17,6 +16,7 @@ from recbole_newsfb.data.columns import NEVER
 from recbole_newsfb.data.fold import Fold
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.evaluator.cases import CaseCollector, cases_table, has_cases, write_cases
+from recbole_newsfb.evaluator.submission import write_submission
 from recbole_newsfb.files import whole_file
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.settings import Settings
@@ -127,8 +127,7 @@ class RecordingTrainer(Trainer):
             export(self.model, self.outcome.dataset)
             self.logger.info(f"Exported the model to {config.export_dir}")
         if config.protocol == "impression" and (config.prediction_file or not self.result["test"]):
-            path = Path(config.prediction_file or "prediction.txt")
-            self.outcome.write_predictions(path)
+            path = write_submission(self.outcome, config.prediction_file)
             self.logger.info(f"Wrote the ranks of each impression to {path}")
 
 

@@ -1,5 +1,6 @@
 """On MIND and EB-NeRD, a list comes with the history that its publisher gives."""
 
+import zipfile
 from datetime import datetime
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 from recbole_newsfb.convert.pipeline import convert
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.host.run import run
 from tests.convert.fixtures import unpack
 from tests.support import names, prepared
 
@@ -89,9 +91,10 @@ def test_an_earlier_conversion_stops_histories_at_the_split(source, files, valid
 
 def test_rows_beyond_accuracy_are_cases_and_no_sightings():
     assert converted("ebnerd", EBNERD)["repaired"] == {}
-    test = parts("ebnerd")[2]
+    test = run("Pop", "ebnerd", {"protocol": "impression"}).outcome.dataset
+    lines = zipfile.Path("predictions.zip", "predictions.txt").read_text().splitlines()
+    assert [line.count(",") + 1 for line in lines] == [3, 2]
     available = test.catalogue.table.set_index("id").loc[["8", "9"], ["published", "out"]]
-    assert len(test) == 2
     assert np.array_equal(available.to_numpy().astype("datetime64[ms]"), np.array([[at(26)] * 2, [at(30)] * 2], "M8"))
 
 

@@ -1,4 +1,5 @@
 import json
+import zipfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -122,8 +123,11 @@ def behaviors(text):
     return [line.split("\t") for line in text.decode().splitlines()]
 
 
-def read_predictions(path):
-    return {line.split(" ")[0]: json.loads(line.split(" ")[1]) for line in Path(path).read_text().splitlines()}
+def read_predictions(path, name):
+    """From a zip that must hold this file alone."""
+    with zipfile.ZipFile(path) as archive:
+        assert archive.namelist() == [name]
+        return {number: json.loads(ranks) for number, ranks in map(str.split, archive.read(name).decode().splitlines())}
 
 
 def converted(source, files):
@@ -133,8 +137,10 @@ def converted(source, files):
 
 def test_minds_scorer_would_give_the_prediction_file_our_figures():
     files = FILES["mind"]()
-    result = run("Pop", converted("mind", files), TIED | {"prediction_file": "ranks.txt"}).result
-    rows, ranks = behaviors(files["MINDsmall_dev/behaviors.tsv"]), read_predictions("ranks.txt")
+    result = run("Pop", converted("mind", files), TIED | {"prediction_file": "ranks.zip"}).result
+    run("Pop", "mind", TIED | {"prediction_file": "ranks.txt"})
+    assert Path("ranks.txt").read_bytes() == zipfile.Path("ranks.zip", "prediction.txt").read_bytes()
+    rows, ranks = behaviors(files["MINDsmall_dev/behaviors.tsv"]), read_predictions("ranks.zip", "prediction.txt")
     assert list(ranks) == [row[0] for row in rows]
     labels = [[int(entry[-1]) for entry in row[4].split()] for row in rows]
     expected = by_minds_definitions(ranks.values(), labels)
@@ -164,7 +170,7 @@ def test_an_unlabelled_test_gets_its_histories_and_a_prediction_file():
     files["MINDlarge_test/behaviors.tsv"] = "".join("\t".join(row) + "\n" for row in rows).encode()
     trainer = run("TempRec", converted("mind", files), QUICK)
     assert trainer.result["test"] == {}
-    ranks = read_predictions("prediction.txt")
+    ranks = read_predictions("prediction.zip", "prediction.txt")
     assert list(ranks) == [row[0] for row in rows]
     assert [sorted(own) for own in ranks.values()] == [list(range(1, len(row[4].split()) + 1)) for row in rows]
 
@@ -184,14 +190,15 @@ def test_a_mind_impression_never_sees_its_own_clicks(track):
 
 def test_ebnerd_is_tested_on_the_publishers_split_and_trained_against_skips():
     files = FILES["ebnerd"]()
-    trainer, train, valid, test = prepared("NRMS", converted("ebnerd", files), **QUICK, prediction_file="ranks.txt")
+    trainer, train, valid, test = prepared("NRMS", converted("ebnerd", files), **QUICK, prediction_file="ranks.zip")
     batch = next(iter(train))
     skipped = train.dataset.fold.skipped.take(train.dataset.requests.impression[batch["example"]]).padded()
     from_skips = (batch["negative_items"].numpy()[:, :, None] == skipped[:, None]).any(axis=2)
     assert from_skips.shape[1] == 4
     assert from_skips.mean() > 0.99
     trainer.evaluate(test, load_best_model=False)
-    logged, ranks = pd.read_parquet("download/validation/behaviors.parquet"), read_predictions("ranks.txt")
+    logged = pd.read_parquet("download/validation/behaviors.parquet")
+    ranks = read_predictions("ranks.zip", "predictions.txt")
     assert list(ranks) == list(map(str, logged["impression_id"]))
     labels = list(map(np.isin, logged["article_ids_inview"], logged["article_ids_clicked"]))
     expected = by_minds_definitions(ranks.values(), labels)
