@@ -70,6 +70,12 @@ class NewsConfig(Settings, Config):
     def _load_config_files(self, paths: list[str] | None) -> dict[str, Any]:
         return {key: value for path in paths or [] for key, value in read_settings(path).items()}
 
+    def _update_internal_config_dict(self, file: str) -> dict[str, Any]:
+        """Our reader parses each of RecBole's files once, not once for each Config."""
+        values = read_settings(file)
+        self.internal_config_dict |= values
+        return values
+
     def _load_cmd_line(self) -> dict[str, Any]:
         return super()._load_cmd_line() if self.reads_command_line else {}
 

@@ -2,6 +2,8 @@
 
 import ast
 import re
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +35,7 @@ _Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.
 def read_settings(path: str | Path) -> dict[str, Any]:
     check_exists(Path(path))
     try:
-        with Path(path).open("rb") as file:
-            settings = yaml.load(file, _Loader) or {}
+        settings = deepcopy(_parsed(Path(path).read_bytes()))
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}" if mark else path
@@ -42,6 +43,12 @@ def read_settings(path: str | Path) -> dict[str, Any]:
     if not isinstance(settings, dict):
         raise InputError(f"{path} must hold lines of the form `key: value`.")
     return settings
+
+
+@lru_cache(maxsize=512)
+def _parsed(text: bytes) -> Any:
+    """Every Config reads the same few files, and parsing them would be most of its time."""
+    return yaml.load(text, _Loader) or {}
 
 
 def parse_value(key: str, value: Any) -> Any:

@@ -2,7 +2,8 @@
 
 import json
 import platform
-from importlib.metadata import version
+from functools import cache
+from importlib import metadata
 from time import perf_counter
 from typing import Any
 
@@ -24,6 +25,7 @@ from recbole_newsfb.trainer.board import open_wandb
 from recbole_newsfb.trainer.export import check_export, export
 
 RESULT_FORMAT = 1
+version = cache(metadata.version)  # it parses a package's whole description
 
 
 class RecordingTrainer(Trainer):
