@@ -15,7 +15,7 @@ test:
 	$(MAKE) -j 2 lint pytest
 
 pytest: .venv/installed-dev
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

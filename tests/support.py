@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from recbole_newsfb.host.run import configure, prepare
+from recbole_newsfb.host.zoo import find_model, model_defaults
 
 OUR_MODELS = sorted(
     {path.stem for path in (Path(__file__).parents[1] / "recbole_newsfb/model/properties").glob("*.yaml")}
@@ -15,6 +16,7 @@ OUR_MODELS = sorted(
 )
 DAY = 86_400
 NUMERIC = ("timestamp", "dwell", "published", "words")
+WIDTHS = ("embedding_size", "time_embedding_size", "hidden_size", "memory_size", "memory_slots", "controller_size")
 
 
 def write_log(name, clicks, articles=None, **signals):
@@ -39,6 +41,12 @@ def write_log(name, clicks, articles=None, **signals):
 def prepared(model, dataset="small", **settings):
     """The trainer, and the training, validation and test loaders."""
     return prepare(configure(model, dataset, settings))
+
+
+def narrow(model):
+    """Settings that make one of our models quick to train, for tests in which its width plays no part."""
+    defaults = model_defaults(find_model(model))
+    return {key: min(defaults[key], 16) for key in WIDTHS if defaults.get(key)}
 
 
 def names(dataset, items):

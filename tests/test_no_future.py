@@ -10,7 +10,7 @@ import pytest
 
 from recbole_newsfb.evaluator import ranking
 from recbole_newsfb.host.run import run
-from tests.support import DAY, OUR_MODELS
+from tests.support import DAY, OUR_MODELS, narrow
 
 MODELS = [*OUR_MODELS, "GRU4Rec", "SASRec", "BPR", "FM", "GRU4Rec+freshness", "DUMN+freshness"]
 MODELS += os.environ.get("MORE_MODELS", "").split()
@@ -82,7 +82,7 @@ def scores_until_now(model, track, root, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(ranking, "_over_catalogue", recording)
         model, *switches = model.split("+")
-        run(model, "small", settings | dict.fromkeys(switches, True) | {"metrics": ["Hit"]})
+        run(model, "small", settings | narrow(model) | dict.fromkeys(switches, True) | {"metrics": ["Hit"]})
     return {key: scores for key, scores in seen.items() if CUT <= key[0] <= NOW}
 
 

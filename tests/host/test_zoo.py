@@ -15,7 +15,7 @@ from recbole_newsfb.cli.newsfb import main
 from recbole_newsfb.convert.simulate import write_demo
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host import install
-from recbole_newsfb.host.run import configure, prepare, run
+from recbole_newsfb.host.run import configure, prepare, run, train_and_test
 
 install()
 from recbole_newsfb.host.listing import model_table  # noqa: E402
@@ -44,44 +44,38 @@ def same_task(quick):
     def of_pop(dataset, protocol):
         return run("Pop", dataset, {**quick, "protocol": protocol}).outcome
 
-    def check(name, dataset, protocol, **settings):
-        outcome = run(name, dataset, {**quick, "protocol": protocol, **settings}).outcome
-        expected = of_pop(dataset, protocol)
+    def check(name, dataset, protocol, saved=False, **settings):
+        settings |= quick | {"protocol": protocol, "checkpoint_dir": "saved"}
+        trainer = train_and_test(configure(name, dataset, settings), saved)
+        outcome, expected = trainer.outcome, of_pop(dataset, protocol)
         asked = [column for column in expected.cases if "@" not in column and column not in expected.metrics]
         asked = [column for column in asked if column not in ("rank", "auc", "mrr")]
         pd.testing.assert_frame_equal(outcome.cases[asked], expected.cases[asked])
         # Lists are equally full, so the candidates are as many.
         assert np.array_equal(outcome.all.items > 0, expected.all.items > 0)
-        assert outcome.metrics.keys() == expected.metrics.keys()
+        assert outcome.metrics.keys() - {"pooledlogloss"} == expected.metrics.keys()  # Pop gives no probabilities
         assert np.isfinite(list(outcome.metrics.values())).all()
+        return trainer
 
     return check
 
 
 @pytest.mark.parametrize("name", ZOO)
-def test_next_click(name, same_task):
-    same_task(name, "tiny", "news")
+def test_next_click_and_the_same_figures_from_a_checkpoint(name, same_task, quick):
+    trainer = same_task(name, "tiny", "news", saved=True)
+    if name not in ("Random", "NNCF", "ADMMSLIM"):  # these draw to rank
+        again, _, _, test = prepare(configure(name, "tiny", quick))
+        assert again.evaluate(test, model_file=trainer.saved_model_file) == trainer.outcome.metrics
 
 
 @pytest.mark.parametrize("name", ZOO)
 def test_impressions(name, same_task):
-    same_task(name, "tiny", "impression")
+    same_task(name, "tiny", "impression", catch_up=False)
 
 
 @pytest.mark.parametrize("name", [name for name in ZOO if name not in WITH_FEATURES])
 def test_live_on_clicks_alone(name, same_task):
-    same_task(name, "bare", "news", track="live", update_period="12h", update_epochs=1)
-
-
-@pytest.mark.parametrize(
-    "name", [name for name in ZOO if name not in ("Random", "NNCF", "ADMMSLIM")]
-)  # these draw to rank
-def test_a_checkpoint_gives_the_same_figures(name, quick):
-    trainer, train, valid, test = prepare(configure(name, "tiny", quick))
-    trainer.fit(train, valid, verbose=False)
-    again, _, _, _ = prepare(configure(name, "tiny", quick))
-    expected, found = trainer.evaluate(test), again.evaluate(test, model_file=trainer.saved_model_file)
-    assert found == expected
+    same_task(name, "bare", "news", track="live", update_period="12h", update_epochs=1, catch_up=False)
 
 
 @pytest.mark.parametrize(

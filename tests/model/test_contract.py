@@ -9,7 +9,7 @@ import torch
 from recbole_newsfb.evaluator.scoring import Scorer
 from recbole_newsfb.host.run import run
 from tests.convert.fixtures import SOURCES
-from tests.support import OUR_MODELS, prepared
+from tests.support import OUR_MODELS, narrow, prepared
 
 
 @pytest.fixture(params=OUR_MODELS)
@@ -20,7 +20,7 @@ def name(request):
 def test_scores_agree_with_each_other_and_survive_a_checkpoint(name, small):
     from recbole.quick_start import load_data_and_model
 
-    trainer, train, valid, test = prepared(name, **small)
+    trainer, train, valid, test = prepared(name, "tiny", **small)
     trainer.fit(train, valid, verbose=False)
     model, dataset = trainer.model.eval(), test.dataset
     batch = dataset[:12]
@@ -38,7 +38,7 @@ def test_scores_agree_with_each_other_and_survive_a_checkpoint(name, small):
 
 
 def test_it_ranks_impressions_with_empty_histories_and_repeats_itself(name, small):
-    first, again = (run(name, "small", small | {"protocol": "impression"}) for _ in range(2))
+    first, again = (run(name, "tiny", small | narrow(name) | {"protocol": "impression"}) for _ in range(2))
     assert (first.outcome.cases["length"] == 0).any()
     assert 0.2 < first.result["test"]["impressionauc"] < 1
     assert first.result["test"] == again.result["test"]
@@ -54,7 +54,7 @@ def test_it_runs_on_ml_100k(name):
     Path("atomic_files/ml/ml.inter").write_text("\n".join([header, *lines[:1200]]))
     columns = {"inter": ["user_id", "item_id", "rating", "timestamp"]}
     settings = {"epochs": 1, "load_col": columns, "MAX_ITEM_LIST_LENGTH": 5, "threshold": {"rating": 4}}
-    result = run(name, "ml", settings).result
+    result = run(name, "ml", settings | narrow(name)).result
     assert result["cases"] > 20
     assert all(0 <= value <= 10 for value in result["test"].values())
 
@@ -65,5 +65,6 @@ def test_every_model_runs_on_a_converted_fixture(source, tmp_path):
 
     (tmp_path / "raw").mkdir()
     main(["convert", source, str(SOURCES[source](tmp_path / "raw"))])
-    cases = {run(name, source, {"epochs": 1, "catch_up": False}).result["cases"] for name in OUR_MODELS}
+    settings = {"epochs": 1, "valid_share": 0, "MAX_ITEM_LIST_LENGTH": 5, "metrics": ["Hit"]}
+    cases = {run(name, source, settings | narrow(name)).result["cases"] for name in OUR_MODELS}
     assert len(cases) == 1
