@@ -5,6 +5,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib
 import pandas as pd
@@ -78,15 +79,18 @@ def scatter(group: Group, place: Callable[[Row], float | None], name: str, log: 
         return svg()
 
 
-def curves(group: Group, values: pd.DataFrame, name: str, metric: str) -> str:
-    """A line for each column of `values`."""
+def curves(group: Group, values: pd.DataFrame, name: str, metric: str, ringed: dict[str, Any] | None = None) -> str:
+    """A line for each column of `values`. `ringed` gives a place on a line to draw a ring around."""
     with _canvas(SMALL) as (figure, svg):
         axes = figure.subplots()
         for label, colour in reversed(colours(group).items()):
             look = {"lw": 0.7, "alpha": 0.5, "zorder": 1} if colour == GREY else {"lw": 1.7, "marker": "o", "ms": 3}
             if label in values:
-                axes.plot(values.index, values[label], color=colour, **look)  # type: ignore[arg-type]
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+                line = values[label].dropna()
+                axes.plot(line.index, line, color=colour, **look)  # type: ignore[arg-type]
+                if ringed and ringed[label] in line.index:
+                    axes.plot(ringed[label], line[ringed[label]], "o", ms=9, mfc="none", mec=colour)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.set(xlabel=name, ylabel=metric)
         axes.grid(axis="y")
         return svg()

@@ -1,5 +1,6 @@
 """Where jobs are carried out: in this process, in processes on this machine, or on a Dask cluster."""
 
+import logging
 import pickle
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from importlib.util import find_spec
@@ -62,6 +63,7 @@ class Cluster(Engine):
             raise InputError("--cluster needs Dask. Install it with: pip install 'recbole_newsfb[cluster]'")
         from distributed import Client
 
+        logging.getLogger("distributed.client").disabled = True  # it logs tracebacks for what we report in a line
         try:
             self.client = Client(address, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:

@@ -17,8 +17,8 @@ class Progress:
         self.left = {plan: len(plan.folds) * len(plan.seeds) + len(plan.search or ()) for plan in plans}
         self.total, self.slots = sum(self.left.values()), 1
         self.seconds: dict[Plan, list[float]] = defaultdict(list)
-        self.state = ""
-        self.line = tqdm(bar_format="{elapsed} {desc}", disable=None, leave=False, delay=1, dynamic_ncols=True)
+        self.said = ""
+        self.line: tqdm | None = None  # opened only while workers are busy: a run in this process draws its own bars
 
     @property
     def over(self) -> int:
@@ -27,16 +27,16 @@ class Progress:
     def begin(self, store: Path) -> None:
         self.say(f"{self.total} runs, of which {self.over} are already in {store}")
 
-    def show(self, running: list[str], slots: int) -> None:
-        self.slots = max(1, slots)
-        if running:
-            state = f"{len(running)} under way: {'; '.join(running)}"
-        else:
-            state = "Waiting for a run that another process holds" if slots else "Waiting for the cluster's workers"
-            if state != self.state:
-                self.say(state)
-        self.state = state
-        self.line.set_description_str(state)
+    def show(self, under_way: list[str]) -> None:
+        if self.line is None:
+            self.line = tqdm(bar_format="{elapsed} {desc}", disable=None, leave=False, dynamic_ncols=True)
+        self.line.set_description_str(f"{len(under_way)} under way: {'; '.join(under_way)}")
+
+    def idle(self) -> None:
+        reason = "Waiting for a run that another process holds" if self.slots else "Waiting for the cluster's workers"
+        if reason != self.said:
+            self.close()
+            self.say(reason)
 
     def skip(self, plan: Plan, count: int = 1) -> None:
         self.left[plan] = max(0, self.left[plan] - count)
@@ -57,15 +57,16 @@ class Progress:
         self.say(f"{plan.label}, {name}: FAILED. {reason}")
 
     def say(self, line: str) -> None:
-        self.line.clear()
-        print(line, file=sys.stderr, flush=True)
+        tqdm.write(line, file=sys.stderr)
+        self.said = line
 
     def close(self) -> None:
-        self.line.clear()
-        self.line.close()
+        if self.line is not None:
+            self.line.close()
+        self.line = None
 
     def _rest(self) -> float:
         """A model that has not run yet is taken to be as slow as the others."""
         typical = fmean(fmean(times) for times in self.seconds.values())
         work = sum(count * fmean(self.seconds.get(plan, [typical])) for plan, count in self.left.items())
-        return work / min(self.slots, max(1, self.total - self.over))
+        return work / max(1, min(self.slots, self.total - self.over))

@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import pandas as pd
 
-from recbole_newsfb.benchmark import charts, formats
+from recbole_newsfb.benchmark import charts, formats, latex
 from recbole_newsfb.benchmark.results import Group, Row
+from recbole_newsfb.benchmark.sizes import sizes_table
 from recbole_newsfb.benchmark.slices import LONGEST, Slices
 from recbole_newsfb.benchmark.spec import Spec
 from recbole_newsfb.benchmark.tables import (
     Table,
+    curves_frame,
     format_settings,
     metrics_table,
     results_frame,
@@ -28,7 +31,7 @@ SHORTEST = 0.001  # seconds; a logarithmic axis has no zero
 
 def write_outputs(spec: Spec, groups: list[Group], folder: Path) -> str:
     """Returns the tables for the terminal."""
-    sections = [[metrics_table(group), *tests_tables(group)] for group in groups]
+    sections = [_tables(group) for group in groups]
 
     def write(name: str, content: str) -> None:
         with whole_file(folder / name) as draft:
@@ -36,11 +39,17 @@ def write_outputs(spec: Spec, groups: list[Group], folder: Path) -> str:
 
     write("results.csv", formats.csv(results_frame(groups)))
     write("runs.csv", formats.csv(runs_frame(groups)))
+    write("curves.csv", formats.csv(curves_frame(groups)))
     write("results.md", formats.markdown(spec.title, sections))
-    write("results.tex", formats.latex(spec.title, sections))
+    write("results.tex", latex.document(spec.title, [_tables(group, paper=True) for group in groups]))
     write("chart.svg", charts.leaderboard(groups))
     write("report.html", _page(spec, groups, sections))
     return formats.text([section[0] for section in sections])
+
+
+def _tables(group: Group, paper: bool = False) -> list[Table]:
+    sizes = sizes_table(group)
+    return [metrics_table(group, paper), *tests_tables(group, paper), *[sizes] * bool(sizes.rows)]
 
 
 def _page(spec: Spec, groups: list[Group], sections: list[list[Table]]) -> str:
@@ -95,6 +104,27 @@ def _section(group: Group, tables: list[Table]) -> dict[str, Any]:
         "pictures": pictures,
         "slices": slices.table() if slices.metric else None,
         "curves": curves,
+        "learning": _learning(group),
+    }
+
+
+def _learning(group: Group) -> dict[str, str]:
+    """Of each model's first fold and seed, since runs stop at different epochs."""
+    metric = group.ranked[0].plan.base.config.valid_metric.lower()
+    scores, losses, chosen = {}, {}, {}
+    for row in group.ranked:
+        first = row.plan.folds[0], row.plan.seeds[0]
+        if points := row.curve(*first):
+            curve, chosen[row.label] = pd.DataFrame(points).set_index("epoch"), row.results[first]["epoch"]
+            if "valid" in curve and row.plan.base.config.valid_metric.lower() == metric:
+                scores[row.label] = curve["valid"]
+            if start := abs(points[0]["loss"]):  # models' losses have different scales
+                losses[row.label] = curve["loss"] / start
+    pictures = {"Validation": (scores, f"validation {metric}"), "Training loss": (losses, "loss, relative to epoch 1")}
+    return {
+        title: charts.curves(group, pd.DataFrame(lines), "epoch", unit, chosen)
+        for title, (lines, unit) in pictures.items()
+        if lines
     }
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from recbole.evaluator.register import smaller_metrics
+from recbole.utils import ModelType
 
 from recbole_newsfb.benchmark import statistics
 from recbole_newsfb.benchmark.plan import Plan
@@ -27,9 +28,10 @@ MINOR_METRICS = ("recall@", "f1_", "content", "tailcoverage@")  # left to the CS
 PER_CASE = "@|^impression"
 
 
-@dataclass
+@dataclass(eq=False)
 class Comparison:
     baseline: str
+    baselines: int  # how many it is the best of
     difference: Estimate
     p: float | None  # corrected for all the comparisons of its group
 
@@ -97,6 +99,11 @@ class Row:
         scores = self.sample(metric)
         return statistics.mean(scores) if scores else None
 
+    def curve(self, fold: int, seed: int) -> list[dict[str, float]]:
+        """Empty for a model that only counts, and for a run of a version that kept none."""
+        learns = self.plan.base.config.MODEL_TYPE != ModelType.TRADITIONAL
+        return self.results[fold, seed].get("curve", []) if learns else []
+
     def seconds(self, part: str) -> float:
         return float(np.mean([result["seconds"][part] for result in self.results.values()]))
 
@@ -110,13 +117,17 @@ class Group:
 
     task: dict[str, Any]
     title: str
-    made_up: bool
+    manifest: dict[str, Any]  # empty for hand-written files
     rows: list[Row]
     compared: list[str]  # the first ranks the rows
     columns: list[str]
     published: dict[str, dict[str, float]]  # by label and metric
     sources: list[str]
     baselines: list[Row] = field(default_factory=list)
+
+    @property
+    def made_up(self) -> bool:
+        return bool(self.manifest.get("made_up"))
 
     @property
     def metric(self) -> str:
@@ -183,7 +194,7 @@ def _by_reader(tables: list[list[Any]], random: bool) -> dict[str, Scores]:
 def _group(spec: Spec, task: dict[str, Any], tasks: list[dict[str, Any]], rows: list[Row]) -> Group:
     folder, plans = rows[0].plan.base.config.folder, [row.plan for row in rows]
     manifest = read_manifest(folder) if is_converted(folder) else {}
-    title, made_up = _title(task, tasks, plans, caveat(manifest, plans[0].base.config)), bool(manifest.get("made_up"))
+    title = _title(task, tasks, plans, caveat(manifest, plans[0].base.config))
     compared = [name for name in spec.compare if any(plan.computes(name) for plan in plans)]
     compared = compared or [plans[0].base.config.valid_metric.lower()]
     blocks = [b for b in spec.published if all(b.get(k, task[k]) == task[k] for k in ("dataset", "protocol", "track"))]
@@ -199,7 +210,7 @@ def _group(spec: Spec, task: dict[str, Any], tasks: list[dict[str, Any]], rows: 
     ]
     columns = list(dict.fromkeys([*compared, *columns, *(name for row in published.values() for name in row)]))
     sources = [block["source"] for block in blocks]
-    group = Group(task, title, made_up, rows, compared, columns, published, sources)
+    group = Group(task, title, manifest, rows, compared, columns, published, sources)
     _compare(group, spec.baselines)
     ranked = group.ranked
     group.rows = ranked + [row for row in rows if row not in ranked]
@@ -233,8 +244,9 @@ def _compare(group: Group, labels: list[str]) -> None:
         baselines = [row for row in group.best_first(group.baselines, metric) if row in scores]
         for row in scores if baselines else []:
             if row is not baselines[0]:
-                outcome = statistics.against_best(scores[row], scores[baselines[0]], len(baselines))
-                row.comparisons[metric] = comparison = Comparison(baselines[0].label, *outcome)
+                gap, count = statistics.difference(scores[row], scores[baselines[0]]), len(baselines)
+                comparison = Comparison(baselines[0].label, count, gap, statistics.p_among(gap, count))
+                row.comparisons[metric] = comparison
                 tested += [comparison] * (comparison.p is not None)
     for comparison, p in zip(tested, statistics.holm([each.p or 0 for each in tested]), strict=True):
         comparison.p = float(p)

@@ -64,10 +64,11 @@ class Runner:
         slots = self.engine.slots()
         while len(self.running) < slots and self._start_next():
             pass
-        if not (self.running or self.waiting):
-            return
-        self.progress.show([str(task) for task, _, _ in self.running.values()], slots)
-        if not self.running:
+        self.progress.slots = slots
+        if under_way := [str(task) for future, (task, _, _) in self.running.items() if not future.done()]:
+            self.progress.show(under_way)
+        elif self.waiting and not self.running:
+            self.progress.idle()
             time.sleep(POLL)
         for future in futures.wait(self.running, POLL, futures.FIRST_COMPLETED).done:
             self._finish(future)

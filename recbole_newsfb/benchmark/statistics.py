@@ -13,7 +13,7 @@ from scipy import optimize, stats
 
 LEVEL = 0.05
 SMALLEST_P = 1e-12
-SESSIONS_ONLY = "sessions only"
+SESSIONS_ONLY, WITH_SEEDS, WITH_FOLDS = "sessions only", "sessions and seeds", "sessions and folds"
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,17 @@ class Estimate:
             return SMALLEST_P
         return float(np.exp(optimize.brentq(lambda log: self.margin(np.exp(log)) - size, np.log(SMALLEST_P), 0)))
 
+    def with_seeds(self, seeds: int, folds: int) -> "Estimate":
+        """What to expect once each model that learns has at least so many seeds."""
+        if self.covers != WITH_SEEDS:
+            return self
+        variances = self.variances[:1]
+        for variance, freedom in self.variances[1:]:
+            now = freedom // folds + 1
+            then = max(now, seeds)
+            variances.append((variance * now / then, folds * (then - 1)))
+        return Estimate(self.value, variances, self.covers)
+
 
 def mean(scores: Scores) -> Estimate:
     """The mean over folds and seeds."""
@@ -64,18 +75,17 @@ def difference(a: Scores, b: Scores) -> Estimate:
     if estimate.covers == SESSIONS_ONLY and len(gaps) > 1:
         # Each fold is trained afresh, so the spread of the gap over folds includes the variance over seeds.
         over_folds = gaps.var(ddof=1) / len(gaps), len(gaps) - 1
-        return Estimate(estimate.value, [estimate.variances[0], over_folds], "sessions and folds")
+        return Estimate(estimate.value, [estimate.variances[0], over_folds], WITH_FOLDS)
     return estimate
 
 
-def against_best(model: Scores, best: Scores, baselines: int) -> tuple[Estimate, float | None]:
-    """The difference from the best of several baselines, and its p-value.
+def p_among(gap: Estimate, baselines: int) -> float | None:
+    """The p-value of a difference from the best of several baselines.
 
     The best was picked on these very cases, so falling below it counts as a comparison with each baseline.
     """
-    estimate = difference(model, best)
-    p = estimate.p
-    return estimate, p if p is None or estimate.value > 0 else min(1.0, p * baselines)
+    p = gap.p
+    return p if p is None or gap.value > 0 else min(1.0, p * baselines)
 
 
 def holm(p_values: Sequence[float]) -> np.ndarray:
@@ -105,4 +115,4 @@ def _estimate(sessions: list[np.ndarray], cases: list[np.ndarray], models: list[
     if any(runs.shape[1] == 1 for runs in seeded):
         return Estimate(value, variances, SESSIONS_ONLY)
     variances += [(runs.var(axis=1, ddof=1).mean() / runs.size, runs.size - folds) for runs in seeded]
-    return Estimate(value, variances, "sessions and seeds" if seeded else "sessions")
+    return Estimate(value, variances, WITH_SEEDS if seeded else "sessions")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from recbole_newsfb.benchmark import formats
+from recbole_newsfb.benchmark import latex
 from recbole_newsfb.benchmark.runs import Run
 from recbole_newsfb.benchmark.store import Store
 from recbole_newsfb.host.run import run
@@ -130,7 +130,7 @@ def test_a_kill_at_any_step_resumes_to_the_same_figures(bench):
         return process.exitcode
 
     # With a trial's lock held; halfway through storing a run; just after storing one; while writing the tables.
-    for step in [(Run, "execute", 2), (pd.DataFrame, "to_parquet", 2), (Store, "keep", 1), (formats, "latex", 1)]:
+    for step in [(Run, "execute", 2), (pd.DataFrame, "to_parquet", 2), (Store, "keep", 1), (latex, "document", 1)]:
         assert killed_in(*step) == -signal.SIGKILL
     pd.testing.assert_frame_equal(bench(**content), unbroken)
     assert not bench.executed

@@ -4,12 +4,13 @@ from scipy import stats
 
 from recbole_newsfb.benchmark.statistics import (
     LEVEL,
+    WITH_SEEDS,
     Estimate,
     Scores,
-    against_best,
     difference,
     holm,
     mean,
+    p_among,
     session_variance,
 )
 
@@ -66,6 +67,11 @@ def test_seeds_by_hand():
     assert (estimate.value, estimate.margin()) == pytest.approx((0.45, 4.302653 * (0.05 / 4) ** 0.5))
 
 
+def test_more_seeds_shrink_only_their_own_variance():
+    estimate = Estimate(0.1, [(0.5, 99), (0.06, 4), (0.01, 36)], WITH_SEEDS)  # 2 and 10 seeds, on 4 folds
+    assert estimate.with_seeds(3, folds=4).variances == [(0.5, 99), (pytest.approx(0.04), 8), (0.01, 36)]
+
+
 def test_p_at_its_ends():
     assert Estimate(0, [(0, 5)], "sessions").p == 1
     assert Estimate(0.1, [(0, 5)], "sessions").p < 1e-9
@@ -102,7 +108,7 @@ def test_a_table_of_equal_models_keeps_the_level_though_its_best_baseline_is_pic
     rng, claims, repeats = np.random.default_rng(2), 0, 120
     for _ in range(repeats):
         models = sorted(simulated(rng, 1, [0] * 8, 0, [0] * 8), key=lambda model: -model.runs.mean())
-        claims += holm([against_best(model, models[0], 8)[1] for model in models[1:]]).min() < LEVEL
+        claims += holm([p_among(difference(model, models[0]), 8) for model in models[1:]]).min() < LEVEL
     assert claims <= stats.binom.ppf(0.99, repeats, LEVEL)
 
 
