@@ -99,6 +99,8 @@ class NewsDataset(CatalogueDataset):
         if self.fold.given:
             check_settings(config, log, self.fold.given)
         self.signals = log.manifest.get("signals", {})
+        if log.manifest.get("times") == "row_order":
+            self.signals = self.signals | {"time": "absent"}
         if "like_list" in model_inputs(config):
             explicit = histories_of(self.fold).feedback
             self.signals = self.signals | {FEEDBACK_SIGNALS[name]: "logged" for name in explicit}

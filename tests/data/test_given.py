@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from recbole_newsfb import from_frames
+from recbole_newsfb import Recommender, from_frames
 from recbole_newsfb.cli import newsfb
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.run import run
@@ -62,6 +62,21 @@ def test_a_model_learns_the_order_of_rows_and_sees_no_reading_time(capsys):
     assert (batch["reading_time_list"] == -1).all() and len(batch["click_calendar_list"][:, 0].unique(dim=0)) == 1
     newsfb.main(["describe", "mine"])
     assert "given, fold 1: 0.0% of 15 test cases" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("protocol", ["given", "recbole"])
+def test_a_model_says_when_it_has_no_click_times(kind, protocol, caplog):
+    from_frames(name="mine", **KINDS[kind])
+    model = prepared("CARFeedback", "mine", protocol=protocol, **ONE)[0].model
+    assert model.use_click_time == (kind != "untimed")
+    assert ("click times" in caplog.text) == (kind == "untimed")
+
+
+def test_an_export_from_untimed_clicks_is_built_without_click_times_too():
+    from_frames(name="mine", **KINDS["untimed"])
+    run("CARFeedback", "mine", ONE | {"epochs": 1, "export_dir": "export"})
+    assert len(Recommender.load("export").recommend(["1"], k=3)) == 3
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,8 @@ class ColumnFeedback:
         return _holds_seconds(dataset, dataset.inter_feat, "dwell", self.dwell_list)
 
     def has_click_times(self, dataset: Any) -> bool:
+        if _is_untimed(Path(dataset.config["data_path"])):  # plugin only
+            return False
         return _holds_seconds(dataset, dataset.inter_feat, dataset.time_field, self.time_list)
 
     def reading_times(self, interaction: Any) -> Tensor:
@@ -84,7 +86,7 @@ class BatchFeedback:  # plugin only
         return has_signal(dataset, "dwell")
 
     def has_click_times(self, dataset: Any) -> bool:
-        return True
+        return dataset.signals.get("time") != "absent"
 
     def reading_times(self, interaction: Any) -> Tensor:
         return interaction["reading_time_list"]
@@ -97,6 +99,11 @@ class BatchFeedback:  # plugin only
         if fields is None or not zone:
             return fields
         return torch.tensor(calendar(dataset.catalogue.feature("published").numpy(), zone)).long()
+
+
+def _is_untimed(folder: Path) -> bool:  # plugin only
+    """Whether the converter made up the times, from the order of the rows."""
+    return (folder / MANIFEST).exists() and read_manifest(folder).get("times") == "row_order"
 
 
 def _first(counts: Tensor, lists: Tensor) -> Tensor:
