@@ -103,6 +103,8 @@ def _check(func, tensors, args, kwargs):
         if name == "__getitem__" or not indexes:  # a slice is copied into, from any device
             return
         tensors = _tensors(args[0], args[2])
+    if name in ("index_put", "index_put_"):
+        tensors = _tensors(args[0], args[2], () if on_gpu(args[0]) else args[1])
     # A single number may stay on the CPU, unless it is written to or joined.
     in_place = name.startswith("__i") or (name.endswith("_") and not name.endswith("__"))
     strict = tensors if name in ("cat", "stack") else tensors[:1] if in_place else []

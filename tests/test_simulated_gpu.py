@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from recbole_newsfb import Recommender
+from recbole_newsfb.evaluator.lists import top
 from recbole_newsfb.host import install
 from recbole_newsfb.host.run import configure, run, train_and_test
 from recbole_newsfb.trainer.snapshot import can_serve
@@ -13,9 +14,11 @@ from tests.simulated_gpu import GPU, PlacementError, SimulatedGPU
 from tests.support import OUR_MODELS, narrow
 
 install()
+from recbole_newsfb.host.build import load_data_and_model  # noqa: E402
 from recbole_newsfb.model.sequential_recommender.tailnet import TailNet  # noqa: E402
 
-COMMON = ["GRU4Rec", "SASRec", "NARM", "STAMP", "SRGNN", "BERT4Rec", "BPR", "LightGCN", "ItemKNN", "DeepFM", "DIN"]
+COMMON = ["GRU4Rec", "SASRec", "NARM", "STAMP", "SRGNN", "BERT4Rec", "DIN"]
+COMMON += ["BPR", "LightGCN", "ItemKNN", "MultiVAE", "DeepFM"]
 MODELS = [*OUR_MODELS, *COMMON, *os.environ.get("MORE_MODELS", "").split()]
 LIVE = {"track": "live", "update_period": "12h", "update_epochs": 1}
 
@@ -64,12 +67,21 @@ def test_impressions(name, quick):
         ("CARFeedback", {"protocol": "recbole", "sample_cases": None}),
     ],
 )
-def test_other_settings(name, settings, quick):
+def test_other_settings(name, settings, quick, monkeypatch):
+    for least in ("LEAST_PRODUCT", "LEAST_TABLE"):  # or only a large model would be offered the CPU's kernels
+        monkeypatch.setattr(f"recbole_newsfb.fastpath.kernels.{least}", 0)
     assert run(name, "tiny", quick | narrow(name) | settings).result["test"]
 
 
-def test_resuming(quick):
+def test_the_top_of_a_large_catalogue():
+    assert top(torch.arange(3000.0, device=GPU)[None], 2)[1].tolist() == [[2999, 2998]]
+
+
+def test_a_checkpoint_resumes_and_also_loads_where_there_is_no_gpu(quick, monkeypatch):
     first = train_and_test(configure("GRU4Rec", "tiny", quick), saved=True)
+    for gpus in (0, 1):
+        monkeypatch.setattr("torch.cuda.device_count", lambda gpus=gpus: gpus)
+        assert load_data_and_model(first.saved_model_file)[1].item_embedding.weight.is_cuda == bool(gpus)
     again = run("GRU4Rec", "tiny", quick | {"resume": first.saved_model_file, "epochs": 2})
     assert len(again.result["seconds"]["epochs"]) == 1
 

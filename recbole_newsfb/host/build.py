@@ -7,6 +7,7 @@ from typing import Any
 
 import recbole.data.dataset
 import recbole.trainer
+import torch
 from recbole.data.utils import create_dataset as recbole_dataset
 from recbole.data.utils import data_preparation as recbole_loaders
 from recbole.data.utils import get_dataloader as recbole_loader_class
@@ -73,6 +74,8 @@ def load_data_and_model(model_file: str | Path) -> tuple:
     """A checkpoint's Config, model, dataset and three loaders. It is a pickle, so load only your own."""
     checkpoint = read_checkpoint(model_file)
     config = checkpoint["config"]
+    if config.device.type == "cuda" and (config.device.index or 0) >= torch.cuda.device_count():
+        config.device = torch.device("cpu")  # it was trained on a GPU that this machine lacks
     init_logger(config)
     dataset, loaders, model = build_parts(config)
     load_weights(model, config, checkpoint, data_key(config))
