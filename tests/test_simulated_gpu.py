@@ -68,8 +68,9 @@ def test_impressions(name, quick):
     ],
 )
 def test_other_settings(name, settings, quick, monkeypatch):
-    for least in ("LEAST_PRODUCT", "LEAST_TABLE"):  # or only a large model would be offered the CPU's kernels
-        monkeypatch.setattr(f"recbole_newsfb.fastpath.kernels.{least}", 0)
+    # Otherwise only a large model would be offered the CPU's kernels.
+    for least in ("products.LEAST_PRODUCT", "kernels.LEAST_TABLE", "kernels.LEAST_TANH"):
+        monkeypatch.setattr(f"recbole_newsfb.fastpath.{least}", 0)
     assert run(name, "tiny", quick | narrow(name) | settings).result["test"]
 
 
