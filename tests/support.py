@@ -11,7 +11,7 @@ from recbole_newsfb.host.zoo import find_model, model_defaults
 
 OUR_MODELS = sorted(
     {path.stem for path in (Path(__file__).parents[1] / "recbole_newsfb/model/properties").glob("*.yaml")}
-    - {"CountingRecommender", "IndexedRecommender", "NextClickRecommender"}
+    - {f"{base}Recommender" for base in ("Counting", "Indexed", "NextClick", "Text", "Pair")}
     | {"Pop"}
 )
 DAY = 86_400

@@ -1,8 +1,8 @@
-"""Content vectors: the publisher's or the user's matrix, or titles encoded by a model or by word vectors."""
+"""Content vectors: the publisher's or the user's matrix, or text encoded by a model or by word vectors."""
 
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
@@ -20,6 +20,11 @@ from recbole_newsfb.convert.options import Options
 from recbole_newsfb.errors import InputError
 
 ENCODER, WORD_VECTORS = "sentence-transformers", "word-vectors"
+WORD_COLUMNS = ["word", "vector"]
+# How models split a text. Scripts that are written without spaces give a word for each character.
+WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\s\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff!-/:-@]+")
+# The words that are averaged. Beside letters: the combining marks of Latin and Indic scripts, which \w leaves out.
+_AVERAGED = re.compile(r"[\w\u0300-\u036f\u0900-\u0963\u0966-\u0dff]+")
 
 
 def text_method(options: Options) -> dict[str, Any] | None:
@@ -37,9 +42,7 @@ def content_of(articles: pa.Table, given: Vectors | None, options: Options) -> V
     """One float32 row for each article; zero where unknown."""
     ids = articles["article_id"].combine_chunks()
     if method := text_method(options):
-        if "title" not in articles.column_names:
-            raise InputError("This data has no titles to encode. Leave out --encoder and --word-vectors.")
-        content = Vectors(ids, encode_titles(articles["title"].to_pylist(), method), method)
+        content = _encoded(articles, method)
     elif given:
         rows = pc.index_in(ids, given.ids.cast(pa.string())).fill_null(-1).to_numpy()
         content = Vectors(ids, given.matrix[rows].astype(np.float32, copy=False), given.about)
@@ -55,11 +58,37 @@ def content_of(articles: pa.Table, given: Vectors | None, options: Options) -> V
     return content
 
 
+def _encoded(articles: pa.Table, method: dict[str, Any]) -> Vectors:
+    fields = [name for name in ("title", "abstract") if name in articles.column_names]
+    if not fields:
+        raise InputError("This data has no titles to encode. Leave out --encoder and --word-vectors.")
+    about = method if fields == encoded_fields(method) else method | {"fields": fields}
+    ids, texts = articles["article_id"].combine_chunks(), article_texts(*(articles[f].to_pylist() for f in fields))
+    if method["method"] == ENCODER:
+        return Vectors(ids, encode_titles(texts, method), about)
+    vectors, size = _vectors_for(texts, Path(method["model"]))
+    return Vectors(ids, _mean_word_vectors(texts, vectors, size), about, _word_table(texts, vectors, size))
+
+
+def encoded_fields(content: dict[str, Any]) -> list[str]:
+    """The columns that a manifest's `content` was made from."""
+    return content.get("fields", ["title"])
+
+
+def article_texts(*columns: Iterable[str | None]) -> list[str]:
+    """Each article's title and abstract as one text.
+
+    >>> article_texts(["Storm", None, ""], ["Ferries wait.", "No title.", None])
+    ['Storm\\nFerries wait.', 'No title.', '']
+    """
+    return ["\n".join(filter(None, parts)) for parts in zip(*columns, strict=True)]
+
+
 def encode_titles(titles: Sequence[str | None], content: dict[str, Any]) -> np.ndarray:
     """float32 [titles, d], made as a manifest's `content` says; zero for a missing title."""
     texts = [title or "" for title in titles]
     if content["method"] == WORD_VECTORS:
-        return _mean_word_vectors(texts, Path(content["model"]))
+        return _mean_word_vectors(texts, *_vectors_for(texts, Path(content["model"])))
     if content["method"] != ENCODER:
         raise InputError("This dataset's content vectors came as a matrix, so titles cannot be encoded to match.")
     matrix = _sentence_model(content["model"]).encode(
@@ -77,26 +106,44 @@ def _sentence_model(name: str) -> Any:
     try:
         return SentenceTransformer(name)
     except (OSError, ValueError) as error:
-        reason = str(error).strip().splitlines()[0]
-        raise InputError(f"Cannot load the encoder '{name}': {reason} Check its name or folder.") from None
+        raise InputError(f"Cannot load the encoder '{name}': {first_line(error)} Check its name or folder.") from None
 
 
-def _mean_word_vectors(texts: list[str], path: Path) -> np.ndarray:
-    """The mean over a title's known words, as written or else in lower case."""
-    # Beside letters: the combining marks of Latin and Indic scripts, which \w leaves out.
-    titles = [re.findall(r"[\w\u0300-\u036f\u0900-\u0963\u0966-\u0dff]+", text) for text in texts]
-    needed = {form.encode() for title in titles for word in title for form in (word, word.lower())}
-    inputs = Inputs([path])
-    files = inputs.read(lambda file: file.name, lambda member: _word_vectors(member, needed))
-    if len(files) != 1:
-        raise InputError(f"{path} holds {len(files)} files. Unpack it, and give the one with the vectors.")
-    vectors, size = files.popitem()[1]
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
+def _mean_word_vectors(texts: list[str], vectors: dict[str, np.ndarray], size: int) -> np.ndarray:
+    """The mean over a text's known words, as written or else in lower case."""
     matrix = np.zeros((len(texts), size), np.float32)
-    for row, title in enumerate(titles):
-        known = [vectors.get(word, vectors.get(word.lower())) for word in title]
+    for row, text in enumerate(texts):
+        known = [vectors.get(word, vectors.get(word.lower())) for word in _AVERAGED.findall(text)]
         if known := [vector for vector in known if vector is not None]:
             matrix[row] = np.mean(known, axis=0)
     return matrix
+
+
+def _word_table(texts: list[str], vectors: dict[str, np.ndarray], size: int) -> pa.Table:
+    """For models to start their words from. They read in lower case; failing that form, the first as written counts."""
+    table: dict[str, np.ndarray] = {}
+    for word in dict.fromkeys(word for text in texts for word in WORD.findall(text)):
+        if (vector := vectors.get(word.lower(), vectors.get(word))) is not None and np.isfinite(vector).all():
+            table.setdefault(word.lower(), vector)
+    numbers = np.array(list(table.values()), np.float32).ravel()
+    return pa.table([pa.array([*table], pa.string()), pa.FixedSizeListArray.from_arrays(numbers, size)], WORD_COLUMNS)
+
+
+def _vectors_for(texts: list[str], path: Path) -> tuple[dict[str, np.ndarray], int]:
+    """The vectors of the texts' words, and their size."""
+    words = {word for text in texts for pattern in (WORD, _AVERAGED) for word in pattern.findall(text)}
+    needed = {form.encode() for word in words for form in (word, word.lower())}
+    files = Inputs([path]).read(lambda file: file.name, lambda member: _word_vectors(member, needed))
+    if len(files) != 1:
+        raise InputError(f"{path} holds {len(files)} files. Unpack it, and give the one with the vectors.")
+    vectors, size = files.popitem()[1]
+    if not size:
+        raise InputError(f"{path} holds no word vectors. Give a file with a word and its numbers on each line.")
+    return vectors, size
 
 
 def _word_vectors(member: Member, needed: set[bytes]) -> tuple[dict[str, np.ndarray], int]:

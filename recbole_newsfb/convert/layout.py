@@ -10,12 +10,13 @@ FORMAT_VERSION = 1
 
 MANIFEST = "manifest.json"
 CONTENT = "content.npy"
+WORD_TABLE = "word_vectors.parquet"
 IMPRESSIONS = "impressions.parquet"
 HISTORY = "history.parquet"
 FIXED_HISTORY = "fixed_history.parquet"
 FEEDBACK = "feedback.parquet"
 SINGLES = "singles.parquet"
-FILES = (MANIFEST, CONTENT, IMPRESSIONS, HISTORY, FIXED_HISTORY, FEEDBACK, SINGLES)
+FILES = (MANIFEST, CONTENT, WORD_TABLE, IMPRESSIONS, HISTORY, FIXED_HISTORY, FEEDBACK, SINGLES)
 
 CONTEXT = (
     "device",

@@ -18,6 +18,7 @@ class Vectors:
     ids: pa.Array
     matrix: np.ndarray  # [ids, d]
     about: dict[str, Any]  # for the manifest
+    words: pa.Table | None = None  # the word vectors that they were made from
 
 
 @dataclass

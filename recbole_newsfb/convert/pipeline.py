@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import yaml
 
 from recbole_newsfb import __version__
@@ -72,6 +73,8 @@ def write_dataset(log: Log, source: str, folder: Path, name: str, options: Optio
     content = content_of(writer.articles, log.vectors, options)
     if content:
         np.save(folder / layout.CONTENT, content.matrix)
+        if content.words:
+            pq.write_table(content.words, folder / layout.WORD_TABLE, write_page_checksum=True)
 
     signals = _signals(writer)
     if options.encoder or options.word_vectors:

@@ -4,12 +4,14 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
+from recbole_newsfb.convert.layout import WORD_TABLE
 from recbole_newsfb.data import text
 from recbole_newsfb.data.columns import NEVER, Ragged
 from recbole_newsfb.data.log import ClickLog
@@ -32,6 +34,7 @@ class Catalogue:
     time_zone: str
     # Vocabularies and the text projection. Each is fitted on first use, and then stays as articles are added.
     fitted: dict[str, Any] = field(default_factory=dict)
+    word_file: Path | None = None  # the dataset's pretrained word vectors. An export has them among its weights
     _features: dict[str, torch.Tensor | None] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -42,7 +45,8 @@ class Catalogue:
             listed = (rows > 0) & (rows <= len(log.content))
             vectors = np.zeros((len(rows), log.content.shape[1]), np.float32)
             vectors[listed] = log.content[rows[listed] - 1]
-        return cls(table, vectors, cut, time_zone)
+        word_file = log.folder / WORD_TABLE
+        return cls(table, vectors, cut, time_zone, word_file=word_file if word_file.exists() else None)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -74,6 +78,28 @@ class Catalogue:
         if name in ("title", "abstract"):
             return ["[PAD]", "[UNK]", *self.fitted.get("title_words", [])]
         return ["[PAD]", *self.fitted.get(name, [])]
+
+    @property
+    def word_size(self) -> int:
+        """Of the pretrained word vectors; 0 without any."""
+        return self._fit("word_size", int, self._pretrained_words[1].shape[1])
+
+    def word_vectors(self, wanted_size: int | None = None) -> torch.Tensor | None:
+        """The pretrained vector of each of the titles' tokens, or zeros. None if the dataset has none."""
+        if not self.word_size:
+            return None
+        if wanted_size not in (None, self.word_size):
+            raise InputError(f"word_size is {wanted_size}, and the word vectors have {self.word_size}. Leave it out.")
+        words, known = self._pretrained_words
+        rows = pd.Index(words).get_indexer(self.tokens("title"))
+        vectors = np.zeros((len(rows), self.word_size), np.float32)
+        if known.shape[1] == self.word_size:
+            vectors[rows >= 0] = known[rows[rows >= 0]]
+        return torch.from_numpy(vectors)
+
+    @cached_property
+    def _pretrained_words(self) -> tuple[list[str], np.ndarray]:
+        return text.read_word_vectors(self.word_file) if self.word_file else ([], np.zeros((0, 0)))
 
     def _fit(self, name: str, fit: Any, values: Any) -> Any:
         if name not in self.fitted:
@@ -131,8 +157,12 @@ class Catalogue:
 
     def _word_numbers(self, name: str) -> np.ndarray | None:
         """Titles and abstracts share one vocabulary."""
-        vocabulary = self._fit("title_words", text.fit_vocabulary, self._known("title") + self._known("abstract"))
-        return text.title_words(self.table[name].tolist(), vocabulary) if vocabulary else None
+        vocabulary = self._fit("title_words", self._vocabulary, self._known("title") + self._known("abstract"))
+        return text.title_words(self.table[name].tolist(), vocabulary, text.MOST_WORDS[name]) if vocabulary else None
+
+    def _vocabulary(self, texts: list[str]) -> list[str]:
+        """A word with a pretrained vector means something even if training never meets it."""
+        return list(dict.fromkeys(text.fit_vocabulary(texts) + self._pretrained_words[0]))
 
     def _entities(self) -> np.ndarray | None:
         """An entity outside the vocabulary is left out."""

@@ -104,7 +104,8 @@ class NewsDataset(CatalogueDataset):
         if "like_list" in model_inputs(config):
             explicit = histories_of(self.fold).feedback
             self.signals = self.signals | {FEEDBACK_SIGNALS[name]: "logged" for name in explicit}
-        if config.user == "reader" and log.signal("reader") == "absent":
+        # Where it is only a model's default, every reader is the unknown one.
+        if config.user == "reader" and log.signal("reader") == "absent" and "user" in config.external_config_dict:
             raise InputError(f"Dataset '{config.dataset}' has no reader ids. Use --user=last_article.")
         if config.fixed_history and config.history == "session":
             getLogger().warning("The publisher's task hides the session, so all lists are empty. See fixed_history.")

@@ -1,27 +1,28 @@
 """Titles as vectors and as word numbers, in any language and without a download."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from recbole_newsfb.convert.content import WORD, WORD_COLUMNS
 from recbole_newsfb.data.columns import Ragged
+from recbole_newsfb.errors import InputError
 
 DIMENSIONS = 64
 FITTED_TITLES = 30_000  # the latest; more change the basis little
 VOCABULARY = 30_000
-TITLE_WORDS = 30
-# Scripts that are written without spaces give a word for each character.
-WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\s\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff!-/:-@]+")
+MOST_WORDS = {"title": 30, "abstract": 50}
 
 
 def fit_projection(titles: Sequence[str]) -> np.ndarray:
@@ -51,14 +52,23 @@ def fit_vocabulary(titles: Sequence[str]) -> list[str]:
     return [word for word, _ in counts.most_common(VOCABULARY)]
 
 
-def title_words(titles: Sequence[str], vocabulary: list[str]) -> np.ndarray:
+def title_words(titles: Sequence[str], vocabulary: list[str], most: int = MOST_WORDS["title"]) -> np.ndarray:
     """[titles, longest] word numbers: 0 pads, and 1 is a word outside the vocabulary."""
     number = {word: place for place, word in enumerate(vocabulary, 2)}
     uses, pieces = _split(titles)
     found = [[number.get(word, 1) for word in WORD.findall(piece.lower())] for piece in pieces]
     words = Ragged.of(np.fromiter(chain(*found), np.int64), np.fromiter(map(len, found), int)).take(uses.indices)
     words = Ragged(words.values, words.offsets[uses.indptr])
-    return words.where(np.arange(len(words.values)) - words.offsets[words.owners] < TITLE_WORDS).padded()
+    return words.where(np.arange(len(words.values)) - words.offsets[words.owners] < most).padded()
+
+
+def read_word_vectors(path: Path) -> tuple[list[str], np.ndarray]:
+    """The words of a dataset converted with --word-vectors, and [words, d] their vectors."""
+    try:
+        words, vectors = pq.read_table(path, columns=WORD_COLUMNS, page_checksum_verification=True).columns
+        return words.to_pylist(), pc.list_flatten(vectors).to_numpy().reshape(len(words), -1)
+    except (pa.ArrowException, OSError, ValueError):
+        raise InputError(f"{path} is damaged. Convert the dataset again.") from None
 
 
 def _split(titles: Sequence[str]) -> tuple[Any, list[str]]:

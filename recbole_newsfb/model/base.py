@@ -55,6 +55,10 @@ class Contract(NamedTuple):
     """(loader) -> the loader to train on. Called before each epoch, for a model that prepares its own examples."""
     stages: tuple[str, ...] = ()
     """Its stages of training, in order. Each begins with its `enter(stage)`. All but the last are pretraining."""
+    ranks_untrained: bool = False
+    """It ranks well before any training, so validation may also choose no epoch at all."""
+    rate_setting: str | None = None
+    """Of any of its layers: the key of that layer's own learning rate."""
     built_from_clicks: bool = False
     """Its constructor indexes the training clicks, as all general models' do, so each live update builds it anew."""
 

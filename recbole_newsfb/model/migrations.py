@@ -1,6 +1,7 @@
 """Parts of earlier releases' models that no training builds today, kept so that their exports still open."""
 
 import math
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,10 +12,23 @@ from recbole_newsfb.model.layers.freshness import LOWEST
 from recbole_newsfb.model.sequential_recommender.carfeedback import CARFeedback
 from recbole_newsfb.units import HOUR
 
-ADDED_SETTINGS = {"freshness": False}  # what an export that lacks a key was trained with
+# What an export that lacks a key was trained with.
+ADDED_SETTINGS = {"freshness": False, "use_vectors": False, "use_similarity": False}
+# In version 0.1.0, an encoder's layers for titles were its own.
+RENAMED = {
+    r"\b(articles|titles)\.attention\.": r"\1.views.title.context.",
+    r"\b(articles|titles)\.pool\.": r"\1.views.title.pool.",
+}
 WAVES = 16
 SHORTEST, LONGEST = 12, 40_000  # periods in hours
 LATEST = 1 << 50  # milliseconds; an unknown time is later than this
+
+
+def renamed(name: str) -> str:
+    """What an export's weight is called today."""
+    for old, new in RENAMED.items():
+        name = re.sub(old, new, name)
+    return name
 
 
 def as_exported(kind: type, weights: Iterable[str]) -> type:

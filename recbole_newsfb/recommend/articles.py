@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from recbole_newsfb.convert.cells import label_key
-from recbole_newsfb.convert.content import ENCODER, WORD_VECTORS, encode_titles
+from recbole_newsfb.convert.content import ENCODER, WORD_VECTORS, article_texts, encode_titles, encoded_fields
 from recbole_newsfb.convert.matching import Matcher
 from recbole_newsfb.data import text
 from recbole_newsfb.data.catalogue import Catalogue
@@ -122,7 +122,7 @@ def _known_id(raw: str, known: Articles) -> str:
 def _add_content(
     catalogue: Catalogue, items: np.ndarray, new: pa.Table, vectors: np.ndarray | None, snapshot: Snapshot
 ) -> None:
-    """Vectors as given, or else made from the titles as they were in training."""
+    """Vectors as given, or else made from the text as they were in training."""
     if vectors is not None:
         if catalogue.vectors is None or not snapshot.content:
             raise InputError("This model was trained without content vectors. Leave out vectors.")
@@ -130,9 +130,14 @@ def _add_content(
         if vectors.shape != shape or not np.isfinite(vectors).all():
             raise InputError(f"vectors must be finite, and of shape {shape}: a row for each article.")
         catalogue.vectors[items] = vectors
-    elif catalogue.vectors is not None and "title" in new.column_names:
-        titled, titles = items[new["title"].is_valid().to_numpy()], new["title"].drop_null().to_pylist()
+    elif catalogue.vectors is not None:
+        fields = encoded_fields(snapshot.content or {})
+        given = [items[new[name].is_valid().to_numpy()] for name in fields if name in new.column_names]
+        if not given:
+            return
+        changed = np.unique(np.concatenate(given))
+        texts = article_texts(*(catalogue.table.loc[changed, name] for name in fields))
         if not snapshot.content:
-            catalogue.vectors[titled] = text.title_vectors(titles, catalogue.fitted["projection"])
+            catalogue.vectors[changed] = text.title_vectors(texts, catalogue.fitted["projection"])
         elif snapshot.content["method"] in (ENCODER, WORD_VECTORS):
-            catalogue.vectors[titled] = encode_titles(titles, snapshot.content)
+            catalogue.vectors[changed] = encode_titles(texts, snapshot.content)

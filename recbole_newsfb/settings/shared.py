@@ -46,6 +46,17 @@ class ModelKeys(Section):
     max_clicks = Setting[int](INHERITED, least=1)
     average_steps = Setting[int](INHERITED, least=1)
     luck_penalty = Setting[float](INHERITED, least=0.0)
+    # Models that read text
+    word_size = Setting[int | None](INHERITED, least=1)
+    word_attention_size = Setting[int | None](INHERITED, least=1)
+    attention_size = Setting[int](INHERITED, least=1)
+    category_size = Setting[int](INHERITED, least=1)
+    language_model_rate = Setting[float](INHERITED, least=0.0)
+    long_term = Setting[str](INHERITED, choices=("ini", "con"))
+    reader_dropout_prob = Setting[float](INHERITED, least=0.0, most=1)
+    reader_size = Setting[int](INHERITED, least=1)
+    interests = Setting[int](INHERITED, least=1)
+    disagreement_weight = Setting[float](INHERITED, least=0.0)
     # TempRec
     recent_clicks = Setting[int](INHERITED, least=1)
     # DUMN

@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.fastpath.factorised import factorise
+from recbole_newsfb.fastpath.kernels import QuickKernels
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.settings import Settings
 from recbole_newsfb.trainer import distributed
@@ -38,11 +39,29 @@ class EpochTrainer(Trainer):
         if self.learner == "muon" and not kwargs:
             optimizer: torch.optim.Optimizer = Muon(self.model, self.learning_rate, self.weight_decay)
         else:
-            optimizer = super()._build_optimizer(**kwargs)
+            optimizer = super()._build_optimizer(**{"params": self._weight_groups()} | kwargs)
         if isinstance(optimizer, torch.optim.Adam) and self.config.fast_path:
             for group in optimizer.param_groups:
                 group["fused"] = all(weight.device.type == self.device.type for weight in group["params"])
         return optimizer
+
+    def _weight_groups(self) -> list[dict[str, Any]]:
+        """A layer may have a learning rate of its own, as a pretrained one needs."""
+        keys = {
+            weight: key
+            for layer in self.model.modules()
+            if (key := getattr(layer, "rate_setting", None))
+            for weight in layer.parameters()
+        }
+        groups: dict[str, list[Tensor]] = {"learning_rate": []}
+        for weight in self.model.parameters():
+            groups.setdefault(keys.get(weight, "learning_rate"), []).append(weight)
+        usual = {"params": groups.pop("learning_rate")}
+        return [usual, *({"params": own, "lr": self.config[key], "rate_setting": key} for key, own in groups.items())]
+
+    def _quick_loss(self, batch: Any) -> Tensor:
+        with QuickKernels():
+            return self.model.calculate_loss(batch)
 
     def _train_epoch(self, train_data: Any, epoch_idx: int, loss_func: Any = None, show_progress: bool = False) -> Any:
         if not self.config.under_protocol:
@@ -55,7 +74,8 @@ class EpochTrainer(Trainer):
         factorised = factorise(self.model)
         if loss_func is None and self.softmax and factorised:
             loss_func = (SampledSoftmax if self.softmax == "sampled" else FullSoftmax)(factorised, train_data)
-        loss_func = loss_func or self.model.calculate_loss
+        quick = self.config.fast_path and self.config.loss_type in ("NCE", "BCE") and not self.enable_amp
+        loss_func = loss_func or (self._quick_loss if quick else self.model.calculate_loss)
         scaler = torch.GradScaler(enabled=self.enable_scaler)
         total: Tensor = torch.zeros((), device=self.device)
         batches = tqdm(train_data, f"Epoch {epoch_idx}", leave=False, disable=None if show_progress else True)

@@ -73,6 +73,8 @@ class ProtocolTrainer(Trainer):
                 self.stopping_step, self.noise = 0, min(MOST_NOISE, 0.5 / len(valid_data.dataset) ** 0.5)
         if not self.resumed:
             self._pretrain(train_data, show_progress)
+            if valid_data and self.config["eval_step"] > 0 and contract_of(self.model).ranks_untrained:
+                self.best_valid_score, self.best_valid_result = self._valid_epoch(valid_data, show_progress)
         super().fit(train_data, valid_data, verbose, saved, show_progress, callback_fn)
         epochs = self.epochs_done
         if self.best:

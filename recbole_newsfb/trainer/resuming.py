@@ -20,7 +20,6 @@ from recbole_newsfb.trainer.checkpoint import (
 )
 from recbole_newsfb.trainer.protocol import ProtocolTrainer
 
-RATES = {"learning_rate": "lr", "weight_decay": "weight_decay"}  # our keys, and the optimizer's
 # With other values, a run may prefer weights that the checkpoint's own run would not, and so writes a new file.
 CHOOSING_KEYS = ("valid_metric", "track", "catch_up", "catch_up_epochs")
 
@@ -54,7 +53,8 @@ class ResumingTrainer(ProtocolTrainer):
         if config.under_protocol:
             self.best = (-float("inf"), self.start_epoch, self._state())
         for group in self.optimizer.param_groups:
-            group.update({name: config[key] for key, name in RATES.items() if config[key] != saved[key]})
+            keys = {"lr": group.get("rate_setting", "learning_rate"), "weight_decay": "weight_decay"}
+            group.update({name: config[key] for name, key in keys.items() if config[key] != saved[key]})
         if checkpoint["origin"] and all(config[key] == saved[key] for key in CHOOSING_KEYS):
             self.saved_model_file = str(resume_file)
         self.logger.info(f"Resuming {resume_file} at epoch {self.start_epoch}")

@@ -22,7 +22,7 @@ from recbole_newsfb.data.open_sessions import OpenSessions
 from recbole_newsfb.fastpath.wrapping import build_model
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.model.counting.counters import Counters
-from recbole_newsfb.model.migrations import ADDED_SETTINGS, as_exported
+from recbole_newsfb.model.migrations import ADDED_SETTINGS, as_exported, renamed
 from recbole_newsfb.settings import Settings, StoredSettings
 from recbole_newsfb.units import HOUR
 
@@ -75,7 +75,7 @@ class Snapshot:
             contexts=dataset.contexts,
             signals=dataset.signals,
             content=log.manifest.get("content"),
-            readers=log.readers.raw().tolist() if config.user == "reader" else None,
+            readers=dataset.field2id_token[dataset.uid_field].tolist() if config.user == "reader" else None,
             trained=dataset.item_num,
             latest=latest,
             counted=latest - COUNTING_DELAY,
@@ -135,7 +135,8 @@ class Snapshot:
             model = build_model(config, dataset).eval().requires_grad_(False)
         shapes = {name: weight.shape for name, weight in model.state_dict().items()}
         items = len(self.item_counts)
-        model.load_state_dict({name: _grown(old, shapes[name], items) for name, old in self.weights.items()})
+        weights = {name if name in shapes else renamed(name): old for name, old in self.weights.items()}
+        model.load_state_dict({name: _grown(old, shapes[name], items) for name, old in weights.items()})
         if self.counters:
             counters = model.counters
             counters.state = _restored(counters.state, "state", self.counters, (items, dataset.item_num))

@@ -110,7 +110,7 @@ class Model:
     def lineage(self) -> list[str]:
         """Its bases, oldest first, and itself."""
         base = ast.unparse(self._class.bases[0])
-        return [*(Model(base).lineage if base in MODELS else [base]), self.name]
+        return [*(Model(base).lineage if base in MODELS else dict.fromkeys(["NextClickRecommender", base])), self.name]
 
     @cached_property
     def _settings(self) -> dict[str, tuple[str, str, str]]:

@@ -4,7 +4,7 @@ import torch
 from recbole.data.interaction import Interaction
 
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.model.layers.articles import ArticleEncoder
+from recbole_newsfb.model.layers.news import NewsEncoder
 from tests.logs import write_converted
 from tests.support import DAY, prepared
 
@@ -34,9 +34,9 @@ def attended_and_pooled(x, attention, pool):
 @pytest.mark.parametrize(("weight", "clamp", "penalty"), [(0.4, True, 0.4), (-0.4, True, 0), (-0.4, False, -0.4)])
 def test_it_follows_the_papers_equations(weight, clamp, penalty, small):
     model, _ = built("TempRec", small, initial_penalty=weight, clamp_penalty=clamp)
-    news = model.articles
-    titles = [news.word_embedding.weight[words[words > 0]] for words in news.words[1:]]
-    articles = torch.stack([attended_and_pooled(title, news.attention, news.pool) for title in titles])
+    news = model.articles.views.title
+    titles = [model.articles.word_embedding.weight[words[words > 0]] for words in news.words[1:]]
+    articles = torch.stack([attended_and_pooled(title, news.context, news.pool) for title in titles])
     lists = [CLICKS, CLICKS[:1], CLICKS[:2], CLICKS[:5]]
     for clicks, found in zip(lists, scores(model, *lists), strict=True):
         x = articles[torch.tensor(clicks) - 1]
@@ -91,8 +91,8 @@ def test_only_articles_without_a_title_or_vector_get_an_id():
     clicks = [{"session_id": s, "article_id": a, "time": s * DAY + a} for s in range(4) for a in range(4)]
     dataset = prepared("Pop", write_converted("log", clicks, articles=articles), topk=[2], valid_share=0)[1].dataset
     items = torch.tensor(dataset.token2id("item_id", list("0123")))
-    vectors = ArticleEncoder(dataset, 8)(items)
+    vectors = NewsEncoder(dataset, 8)(items)
     assert torch.allclose(vectors[0], vectors[1], atol=1e-6)
     assert not torch.allclose(vectors[2], vectors[3], atol=1e-4)
-    vectors = ArticleEncoder(dataset, 8, use_ids=True)(items)
+    vectors = NewsEncoder(dataset, 8, use_ids=True)(items)
     assert not torch.allclose(vectors[0], vectors[1], atol=1e-4)

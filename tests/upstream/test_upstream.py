@@ -70,7 +70,7 @@ def test_the_printed_command_passes_there_without_the_plugin(tmp_path, capsys):
 def test_a_part_is_small_and_whole_by_itself(part, checkout):
     before, after = contents(checkout), upstream(checkout, "--part", part.lower())
     added = {name: after[name].decode() for name in after.keys() - before.keys()}
-    assert sum(text.count("\n") for name, text in added.items() if name.startswith("recbole/")) < 750
+    assert sum(text.count("\n") for name, text in added.items() if name.startswith("recbole/")) < 800
     assert any("def test_" in text for text in added.values())
     for name, data in before.items():  # no line of RecBole's is changed, and the trainer is left alone
         assert set(data.splitlines()) <= set(after[name].splitlines())

@@ -74,7 +74,7 @@ class DUMN(ContextRecommender):
         report_missing(dataset, {"likes and dislikes": "like" in self.kinds and not explicit})  # plugin only
         self.logged = training_histories(config, dataset)
 
-        self.articles = ArticleEncoder(dataset, size, use_titles=False, use_ids=True)
+        self.articles = ArticleEncoder(dataset, size, use_ids=True)
         users = dataset.get_user_feature()
         names = [name for name in users.columns if dataset.field2type[name] == FeatureType.TOKEN]
         self.register_buffer("user_tokens", torch.stack([users[name] for name in names]), persistent=False)

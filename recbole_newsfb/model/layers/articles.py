@@ -1,4 +1,4 @@
-"""Encoders of an article: from its content vector and metadata, or from the words of its title."""
+"""Encoders of an article: from its content vector, its metadata and its id. news.py adds its text."""
 
 from __future__ import annotations
 
@@ -8,10 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .attention import AttentionPool, SelfAttention, by_length, look_up
+from .attention import look_up
 from .features import article_feature
-
-TITLES_AT_ONCE = 4096
 
 
 class ArticleContent(nn.Module):
@@ -42,73 +40,42 @@ class ArticleContent(nn.Module):
 
 
 class ArticleEncoder(nn.Module):
-    """An article's vector: from its title's words if it has any, or else from its content vector and metadata.
+    """An article's vector, from its content vector and metadata.
 
-    An article with neither a title nor a content vector also gets an embedding of its id, and so does item 0.
-    `use_ids` gives one to every article, and `use_titles=False` reads content and metadata only.
+    An article without a content vector also gets an embedding of its id, and so does item 0. `use_ids` gives one to
+    every article.
     """
 
-    words: Tensor | None
-    titled: Tensor
     needs_id: Tensor
 
-    def __init__(
-        self,
-        dataset: Any,
-        size: int,
-        heads: int = 4,
-        dropout: float = 0.0,
-        use_titles: bool = True,
-        use_ids: bool = False,
-    ) -> None:
+    def __init__(self, dataset: Any, size: int, use_ids: bool = False) -> None:
         super().__init__()
         self.size = size
-        words = article_feature(dataset, "title") if use_titles else None
-        self.register_buffer("words", words, persistent=False)
-        titled = torch.zeros(dataset.item_num, dtype=torch.bool)
-        if words is not None:
-            titled = words.any(dim=1)
-            self.word_embedding = nn.Embedding(dataset.num("title"), size, padding_idx=0)
-            self.attention = SelfAttention(size, size, heads)
-            self.pool = AttentionPool(size, size)
         self.content = ArticleContent(dataset, size)
         self.from_content = nn.Linear(self.content.size, size, bias=False) if self.content.size else None
         self.item_embedding = nn.Embedding(dataset.item_num, size)
-        self.dropout = nn.Dropout(dropout)
-        described = titled if self.content.vectors is None else titled | self.content.vectors.any(dim=1)
-        self.register_buffer("titled", titled, persistent=False)
-        self.register_buffer("needs_id", ~described | bool(use_ids), persistent=False)
+        needs_id = torch.ones(dataset.item_num, dtype=torch.bool)
+        if self.content.vectors is not None and not use_ids:
+            needs_id = ~self.content.vectors.any(dim=1)
+        self.register_buffer("needs_id", needs_id, persistent=False)
         for module in self.modules():
             if isinstance(module, nn.Embedding):  # ids start smallest: those never trained stay as noise
                 nn.init.normal_(module.weight, std=0.01 if module is self.item_embedding else 0.1)
 
     def forward(self, items: Tensor) -> Tensor:
-        """[..., size] for items of any shape."""
+        """[..., D] for items of any shape."""
         vectors, places = self.distinct(items)
         return look_up(vectors, places)
 
     def distinct(self, items: Tensor) -> tuple[Tensor, Tensor]:
-        """[U, size] vectors of the distinct items, and each item's place among them."""
-        present = torch.zeros_like(self.titled).index_fill_(0, items.flatten(), True)  # quicker than unique
+        """[U, D] vectors of the distinct items, and each item's place among them."""
+        present = torch.zeros_like(self.needs_id).index_fill_(0, items.flatten(), True)  # quicker than unique
         return self._encode(present.nonzero().squeeze(1)), (present.cumsum(0) - 1)[items]
 
     def ids(self, items: Tensor) -> Tensor:
-        """[..., size] the part of the vectors that the ids give."""
+        """[..., D] the part of the vectors that the ids give."""
         return self.item_embedding(items) * self.needs_id[items, None]
 
     def _encode(self, items: Tensor) -> Tensor:
-        vectors = self.ids(items)
-        titled = self.titled[items]
-        if self.from_content is not None:
-            vectors = vectors + self.from_content(self.content(items)) * ~titled[:, None]
-        if self.words is not None and titled.any():
-            titles = [self._titles(words) for words in self.words[items[titled]].split(TITLES_AT_ONCE)]
-            vectors = vectors.index_add(0, titled.nonzero().squeeze(1), torch.cat(titles).to(vectors.dtype))
-        return vectors
-
-    def _titles(self, words: Tensor) -> Tensor:
-        def read(rows: Tensor, real: Tensor) -> Tensor:
-            x = self.dropout(self.word_embedding(words[rows, : real.shape[1]]))
-            return self.pool(self.attention(x, real), real)
-
-        return by_length(read, (words > 0).sum(dim=1))
+        ids = self.ids(items)
+        return ids if self.from_content is None else ids + self.from_content(self.content(items))

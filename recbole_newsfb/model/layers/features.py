@@ -9,14 +9,19 @@ import torch
 from recbole.utils import FeatureType
 from torch import Tensor
 
+from recbole_newsfb.data.stored_vectors import stored_vectors
+
 
 def article_feature(dataset: Any, name: str) -> Tensor | None:
     """A feature with a row for each item, or None where the dataset lacks it."""
     if hasattr(dataset, "catalogue"):  # plugin only
         return dataset.catalogue.feature(name)
     if dataset.item_feat is None or name not in dataset.item_feat:
+        if name == "content":  # plugin only
+            return stored_vectors(dataset)
         return None
-    wanted = {"content": FeatureType.FLOAT_SEQ, "title": FeatureType.TOKEN_SEQ}.get(name, FeatureType.TOKEN)
+    lists = dict.fromkeys(("title", "abstract", "entities"), FeatureType.TOKEN_SEQ)
+    wanted = {"content": FeatureType.FLOAT_SEQ, **lists}.get(name, FeatureType.TOKEN)
     return dataset.item_feat[name] if dataset.field2type[name] == wanted else None
 
 

@@ -2,6 +2,7 @@ embedding_size: 64              # (int) Size of the id embeddings and the attent
 content_embedding_size: 32      # (int) Size of the learned category and length vectors.
 time_embedding_size: 16         # (int) Size of a calendar or reading-time row. The paper has 64.
 use_ids: True                   # (bool) Give each article an embedding of its own, beside its content.
+use_similarity: True            # (bool) With the dataset's own content vectors, start from their similarity.
 use_reading_time: True          # (bool) Positive feedback: how long each article was read.
 use_click_time: True            # (bool) Neutral feedback: the weekday and hour of each click.
 use_publish_time: True          # (bool) Neutral feedback: when each article was published.

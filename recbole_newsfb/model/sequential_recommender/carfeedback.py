@@ -17,6 +17,7 @@ from ..layers.attention import masked_softmax
 from ..layers.features import has_negatives, report_missing
 from ..layers.feedback import feedback_of
 from ..layers.freshness import add_freshness
+from ..layers.pretrained import Similarity, frozen_vectors
 from ..news_recommender import NextClickRecommender
 
 # Row 0 is an unknown time. Then come 12 months, 31 days, 7 weekdays, 24 hours and 60 minutes.
@@ -35,6 +36,7 @@ class CARFeedback(NextClickRecommender):
     - Positions are learned, and count back from the last click.
     - An unknown reading time or calendar field has a row of its own.
     - Content is the dataset's vectors, joined by learned ones for the category and the length.
+    - With vectors that came with the dataset, it starts from their similarity (`use_similarity`).
     """
 
     inputs: tuple[str, ...] = ("reading_time_list", "click_calendar_list", "request_time")  # plugin only
@@ -91,6 +93,9 @@ class CARFeedback(NextClickRecommender):
                 nn.init.normal_(module.weight, std=0.002 if isinstance(module, nn.Embedding) else 0.05)
         if self.use_ids:
             self.item_embedding.weight.data *= self.id_scale
+        self.pretrained = frozen_vectors(dataset) if config["use_similarity"] else None
+        self.similarity = Similarity() if self.pretrained else None
+        self.ranks_untrained = self.similarity is not None  # plugin only
         self._add_freshness(config, dataset)  # plugin only
 
     def _add_freshness(self, config: Any, dataset: Any) -> None:  # plugin only
@@ -100,6 +105,8 @@ class CARFeedback(NextClickRecommender):
         """
         datable = hasattr(dataset, "catalogue") and (self.use_publish_time or config["track"] == "live")
         usual = datable and config["use_publish_time"] and config["use_article_age"]
+        if usual and self.similarity and config["protocol"] == "impression" and config["track"] == "frozen":
+            usual = dataset.signals.get("published") == "logged"  # an age since the first sighting spoils the start
         if usual if config["freshness"] is None else config["freshness"]:
             add_freshness(self, config, dataset)
 
@@ -118,7 +125,8 @@ class CARFeedback(NextClickRecommender):
         return self.calendar_vectors(self.publish_rows[items])
 
     def item_vectors(self, items: Tensor) -> Tensor:
-        return torch.cat([self.article(items), *([self.publish_time(items)] if self.use_publish_time else [])], dim=-1)
+        parts = [self.article(items), *([self.publish_time(items)] if self.use_publish_time else [])]
+        return torch.cat([*parts, self.pretrained(items)] if self.pretrained else parts, dim=-1)
 
     def without_ids(self, vectors: Tensor, items: Tensor) -> Tensor:  # plugin only
         columns = torch.arange(vectors.shape[-1], device=vectors.device)
@@ -128,6 +136,13 @@ class CARFeedback(NextClickRecommender):
         return vectors * ((columns >= self.item_embedding.embedding_dim) & ~dated)
 
     def encode(self, interaction: Any) -> Tensor:
+        query = self.summaries(interaction)
+        if self.similarity is None or self.pretrained is None:
+            return query
+        items, places = interaction[self.ITEM_SEQ].unique(return_inverse=True)
+        return self.similarity.query(query, F.embedding_bag(places, self.pretrained(items), mode="sum"))
+
+    def summaries(self, interaction: Any) -> Tensor:
         items, lengths = interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN]
         real, articles = items > 0, self.clicked_articles(items, interaction)
         positions = F.pad(self.position_embedding(self.positions(items, lengths)), (0, self.content.size))

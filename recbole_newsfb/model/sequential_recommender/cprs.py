@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from recbole_newsfb.model.layers.articles import ArticleEncoder
 from recbole_newsfb.model.layers.attention import AttentionPool, heads_problem, masked_softmax
+from recbole_newsfb.model.layers.news import NewsEncoder
 from recbole_newsfb.model.news_recommender import NextClickRecommender, article_feature, has_signal, report_missing
 
 USUAL, SLOWEST = 6, 13  # the reader's mean speed is level 6, and each halving of it adds 1
@@ -36,10 +37,10 @@ class CPRS(NextClickRecommender):
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
         size, hidden = config["embedding_size"], config["attention_size"]
-        self.titles = ArticleEncoder(dataset, size, config["n_heads"], config["dropout_prob"])
-        self.bodies = ArticleEncoder(dataset, size, use_titles=False, use_ids=config["use_ids"])
+        self.titles = NewsEncoder(dataset, size, heads=config["n_heads"], dropout=config["dropout_prob"])
+        self.bodies = ArticleEncoder(dataset, size, use_ids=config["use_ids"])
         self.timed, words = has_signal(dataset, "dwell"), article_feature(dataset, "words")
-        missing = {"titles": self.titles.words is None, "content": not self.bodies.content.size}
+        missing = {"titles": "title" not in self.titles.views, "content": not self.bodies.content.size}
         report_missing(dataset, missing | {"reading times": not self.timed, "word counts": words is None})
         self.register_buffer("words", torch.ones(self.n_items) if words is None else words, persistent=False)
 

@@ -7,9 +7,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import torch
-from torch import Tensor, nn
-
 from .nrms import NRMS
 
 
@@ -25,18 +22,4 @@ class TempRec(NRMS):
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
-        self.recent_clicks, self.clamp = config["recent_clicks"], config["clamp_penalty"]
-        self.weight = nn.Parameter(torch.tensor(float(config["initial_penalty"])))
-
-    @property
-    def penalty(self) -> Tensor:
-        return self.weight.relu() if self.clamp else self.weight
-
-    def learned_values(self) -> dict[str, float]:  # plugin only
-        return {"penalty": self.penalty.item()}
-
-    def reader(self, projected: Tensor, places: Tensor, lengths: Tensor) -> Tensor:
-        recent = lengths.clamp(max=self.recent_clicks)
-        last = (lengths - recent)[:, None] + torch.arange(int(recent.max()), device=places.device)
-        whole = super().reader(projected, places, lengths)
-        return whole - self.penalty * super().reader(projected, places.gather(1, last), recent)
+        self.add_penalty(config["recent_clicks"], config["initial_penalty"], config["clamp_penalty"])
