@@ -18,9 +18,15 @@ def draw_chances(examples: Requests, test_length: int, recent_share: float | Non
         return None
     ages = examples.target_time.max() - examples.target_time
     if recent_share is None:
-        recent_share = min(MOST_RECENT, 2 * turnover(examples.target, ages < min(test_length, ages.max() / 2)))
+        recent_share = min(MOST_RECENT, 2 * latest_turnover(examples, test_length))
     recent = np.exp2(-ages * (HALF_LIVES / test_length))
     return recent_share * recent / recent.sum() + (1 - recent_share) / len(examples) if recent_share else None
+
+
+def latest_turnover(examples: Requests, period: int) -> float:
+    """Of the examples' last period, or of their later half if that is shorter."""
+    ages = examples.target_time.max() - examples.target_time
+    return turnover(examples.target, ages < min(period, ages.max() / 2))
 
 
 def turnover(targets: np.ndarray, late: np.ndarray) -> float:

@@ -16,6 +16,9 @@ GRU4RecKG: &graph {lacks: a knowledge graph}
 KSR: *graph
 S3Rec: {features: item_attribute, settings: {train_stage: all, pretrain_epochs: 3}}
 SASRecF: {features: selected_features}
+# From RecBole's small starting weights, these two crawl for many epochs at the usual rate.
+SRGNN: {settings: {learning_rate: 0.01, weight_decay: 1.0e-5}}
+STAMP: {settings: {learning_rate: 0.02, weight_decay: 1.0e-5}}
 
 # General: autoencoders and others that learn from a user's whole row
 CDAE: &rows {settings: {batches: users, train_batch_size: 256, pairs_per_user: 100}}

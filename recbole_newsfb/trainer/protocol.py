@@ -134,8 +134,8 @@ class ProtocolTrainer(Trainer):
             sign = 1 if self.valid_metric_bigger else -1
             needed = self.best[0] + min(self.noise, CLEAR_GAIN * abs(self.best[0])) if self.best else -np.inf
             self.best_valid_score = sign * needed  # RecBole's loop stops when a score falls short of this
-            if sign * score >= needed:
-                self.best = (sign * score, self.epochs_done, self._state())
+            if not self.best or sign * score >= self.best[0]:  # a small gain ends training, but is kept
+                self.best, self.best_valid_result = (sign * score, self.epochs_done, self._state()), result
         return score, result
 
     def _pretrain(self, train_data: Any, show_progress: bool) -> None:

@@ -178,3 +178,15 @@ def test_cbcf_says_once_that_it_has_no_content(caplog):
 def test_a_setting_out_of_range_is_refused(setting):
     with pytest.raises(InputError, match=next(iter(setting))):
         prepared("STAN", random_log(), **SPLIT | setting)
+
+
+@pytest.mark.parametrize(("new_each_day", "time_scale"), [(0, None), (10, "2h")])
+def test_the_defaults_follow_the_turnover_and_the_users_settings_win(new_each_day, time_scale):
+    random = np.random.default_rng(0)
+    clicks = [
+        (session, random.integers(20) + new_each_day * (session // 100), 864 * session + step)
+        for session in range(500)
+        for step in range(3)
+    ]
+    config = prepared("STAN", write_log("site", clicks), topk=[5], sample_size=40)[0].config
+    assert (config["time_scale"], config["sample_size"]) == (time_scale, 40)

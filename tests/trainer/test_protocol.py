@@ -94,4 +94,4 @@ def test_after_long_epochs_a_gain_within_the_noise_ends_training(small, monkeypa
     planned = iter([0.01, 0.011, 0.3, 0.306, 0.31, 0.9])  # a slow start is no noise, but the last 0.004 is
     monkeypatch.setattr("recbole.trainer.trainer.calculate_valid_score", lambda *_: next(planned))
     score, _ = trainer.fit(train, valid, verbose=False, saved=False)
-    assert (trainer.chosen_epoch, score, list(planned)) == (4, 0.306, [0.9])
+    assert (trainer.chosen_epoch, score, list(planned)) == (5, 0.31, [0.9])
