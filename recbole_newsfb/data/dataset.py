@@ -208,7 +208,7 @@ class NewsDataset(CatalogueDataset):
     def labelled(self) -> bool:
         """Whether the model learns what was shown as it was logged: also lists without a click, and no stand-ins."""
         config = self.config
-        predicts_clicks = config.MODEL_TYPE == ModelType.CONTEXT or contract_of(config.model_class).gives_probabilities
+        predicts_clicks = contract_of(config.model_class).gives_probabilities
         return predicts_clicks and self.fold.by_impression and config.negatives == "skipped"
 
     def only(self, requests: Requests) -> "NewsDataset":

@@ -17,11 +17,13 @@ from recbole.model import general_recommender as general
 from recbole.model import sequential_recommender as sequential
 from recbole.model.abstract_recommender import AbstractRecommender
 from recbole.model.context_aware_recommender import kd_dagfm
+from recbole.model.layers import MLPLayers
 from recbole.model.loss import BPRLoss
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.model.layers.context import ContextEmbedding
 from recbole_newsfb.settings import Settings
 
 FEAREC_CAN_HANG = version("recbole") == "1.2.0"  # it loops forever when all examples for a target are identical
@@ -69,9 +71,55 @@ class BERT4Rec(sequential.BERT4Rec):
 
 
 class DIN(sequential.DIN):
-    """Unchanged, but for what it declares."""
+    """RecBole's leaves out the context, which the paper's last layers get, and runs its attention on the padding."""
 
     gives_probabilities = True
+    inputs = ("context",)
+
+    def __init__(self, config: Settings, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        self.adapted = config.under_protocol and type(self) is DIN  # a subclass may have layers of its own
+        self.context = ContextEmbedding(config, dataset if self.adapted else None)
+        self.complete = getattr(dataset, "complete", None)  # for a batch of ids alone
+        if self.context.size:
+            sizes = [self.dnn_list[0] + self.context.size, *self.mlp_hidden_size]
+            self.dnn_mlp_layers = MLPLayers(sizes, activation="Dice", dropout=self.dropout_prob, bn=True)
+            self.dnn_mlp_layers.apply(self._init_weights)
+
+    def item_vectors(self, items: Tensor) -> Tensor:
+        """[items, H] the embeddings of their features."""
+        sparse, dense = self.embedding_layer(items.new_zeros(1), items[None])
+        return torch.cat([part["item"][0] for part in (sparse, dense) if part["item"] is not None], dim=1).flatten(1)
+
+    def attention_weights(self, candidates: Tensor, clicks: Tensor) -> Tensor:
+        """[..., H] each -> [...]."""
+        candidates, clicks = torch.broadcast_tensors(candidates, clicks)
+        joined = torch.cat([candidates, clicks, candidates - clicks, candidates * clicks], dim=-1)
+        return self.attention.dense(self.attention.att_mlp_layers(joined)).squeeze(-1) / clicks.shape[-1] ** 0.5
+
+    def logits(self, interests: Tensor, candidates: Tensor, context: list[Tensor]) -> Tensor:
+        """[B, C] from [B, C, H] weighted sums of the clicks."""
+        parts = [interests, candidates, interests * candidates, *(values[:, None] for values in context)]
+        joined = torch.cat([part.expand(*interests.shape[:2], -1) for part in parts], dim=-1)
+        return self.dnn_predict_layers(self.dnn_mlp_layers(joined.flatten(0, 1))).view(interests.shape[:2])
+
+    def calculate_loss(self, interaction: Interaction) -> Tensor:
+        if not self.adapted:
+            return super().calculate_loss(interaction)
+        return self.loss(self._row_logits(interaction), interaction[self.LABEL_FIELD])
+
+    def predict(self, interaction: Interaction) -> Tensor:
+        return self._row_logits(interaction).sigmoid() if self.adapted else super().predict(interaction)
+
+    def _row_logits(self, batch: Interaction) -> Tensor:
+        batch = self.complete(batch) if self.complete else batch
+        items, lengths = batch[self.ITEM_SEQ], batch[self.ITEM_SEQ_LEN]
+        rows, places = (torch.arange(items.shape[1], device=items.device) < lengths[:, None]).nonzero(as_tuple=True)
+        vectors = self.item_vectors(torch.cat([batch[self.POS_ITEM_ID], items[rows, places]]))
+        candidates, clicks = vectors.tensor_split([len(items)])
+        weighted = self.attention_weights(candidates.index_select(0, rows), clicks)[:, None] * clicks
+        interests = torch.zeros_like(candidates).index_add(0, rows, weighted)
+        return self.logits(interests[:, None], candidates[:, None], self.context(batch)).squeeze(1)
 
 
 class DIEN(sequential.DIEN):

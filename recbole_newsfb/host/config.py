@@ -138,6 +138,8 @@ class NewsConfig(Settings, Config):
         if protocol in PROTOCOLS:
             self._add_defaults("track", self._defaults_of_the_track(track, protocol, blocks))
         of_model |= of_model.pop("sources", {}).get(datasets.source_of(self.folder), {})
+        for signal, values in of_model.pop("signals", {}).items():
+            of_model |= values if protocol in PROTOCOLS and self._signals().get(signal, "absent") != "absent" else {}
         of_model |= of_model.pop("protocols", {}).get(protocol, {})
         of_model |= of_model.pop("tracks", {}).get(track, {})
         self._add_defaults("model", of_model)
@@ -152,12 +154,13 @@ class NewsConfig(Settings, Config):
         return datasets.our_protocol(self.folder, given)["protocol"] if ours else "recbole"
 
     def _available_to_metrics(self, protocol: str) -> set[str]:
-        if datasets.is_converted(self.folder):
-            signals = read_manifest(self.folder)["signals"]
-        else:
-            signals = Layout.of(self.folder, self.internal_config_dict | self.external_config_dict).signals
         probabilities = contract_of(self.model_class).gives_probabilities
-        return datasets.available_to_metrics(self.folder, signals, protocol, probabilities)
+        return datasets.available_to_metrics(self.folder, self._signals(), protocol, probabilities)
+
+    def _signals(self) -> dict[str, str]:
+        if datasets.is_converted(self.folder):
+            return read_manifest(self.folder)["signals"]
+        return Layout.of(self.folder, self.internal_config_dict | self.external_config_dict).signals
 
     def _add_defaults(self, origin: str, values: dict[str, Any]) -> None:
         self.internal_config_dict |= values

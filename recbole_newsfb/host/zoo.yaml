@@ -9,7 +9,7 @@
 # Sequential
 BERT4Rec: {settings: {transform: ~}}  # its masks are drawn in host/adapters.py
 DIEN: {all_features: True}
-DIN: {all_features: True}
+DIN: {all_features: True, settings: {context_size: 8}}
 FDSA: {features: selected_features}
 GRU4RecF: {features: selected_features}
 GRU4RecKG: &graph {lacks: a knowledge graph}

@@ -14,7 +14,7 @@ from recbole_newsfb.settings.reading import read_settings
 OUR_MODELS = Path(__file__).parents[1] / "model"
 RECBOLE_PROPERTIES = Path(str(getattr(find_spec("recbole"), "origin", ""))).with_name("properties")
 UNLISTED = read_settings(Path(__file__).with_name("recbole_keys.yaml"))
-NOT_SETTINGS = {"sources", "tracks", "needs_protocol", "for_shops"}  # keys that only a model's YAML may have
+NOT_SETTINGS = {"sources", "signals", "tracks", "needs_protocol", "for_shops"}  # keys that only a model's YAML may have
 
 
 def model_names() -> list[str]:

@@ -60,12 +60,13 @@ class ModelKeys(Section):
     # TempRec
     recent_clicks = Setting[int](INHERITED, least=1)
     # DUMN
-    feedback_histories = Setting[str](INHERITED, choices=("all", "implicit", "merged"))
+    feedback_histories = Setting[str](INHERITED, choices=("all", "implicit", "clicks", "merged"))
     feedback_fusion = Setting[str](INHERITED, choices=("gate", "concat", "cross", "ffn", "attention"))
     triplet_mining = Setting[str](INHERITED, choices=("hardest", "random"))
     memory_slots = Setting[int](INHERITED, least=1)
     memory_size = Setting[int](INHERITED, least=1)
     memory_temperature = Setting[float](INHERITED, least=0.001)
+    context_size = Setting[int](INHERITED, least=1)  # and DIN
     like_seconds = Setting[float](INHERITED, least=0.0)
     dislike_seconds = Setting[float](INHERITED, least=0.0)
 

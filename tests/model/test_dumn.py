@@ -5,8 +5,9 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from recbole_newsfb.host.run import configure
 from recbole_newsfb.model.layers.memory import FUSIONS, purify
-from tests.support import prepared
+from tests.support import prepared, write_log
 
 SMALL = {"embedding_size": 8, "memory_slots": 16, "memory_size": 6, "controller_size": 8, "like_seconds": 60.0}
 FIELDS = {"click": "item_id_list", "unclick": "unclick_list", "like": "like_list", "dislike": "dislike_list"}
@@ -35,7 +36,8 @@ def addressed(memory, key):
 
 def by_the_equations(model, batch, row):
     """One row's click probability, triplet loss, and for each history its write as (erased, added)."""
-    user, item = model.user_vectors(batch)[row], model.articles(batch["item_id"])[row]
+    user = model.user_tables[0].weight[batch["session_id"][row]] + model.last_article(batch["last_item"])[row]
+    item = model.articles(batch["item_id"])[row]
     lists = {kind: batch[field][row] for kind, field in FIELDS.items()}
     lists = {kind: model.articles(items)[items > 0] for kind, items in lists.items()}
     query = torch.cat([user, item]) if model.target_attention else user
@@ -58,6 +60,8 @@ def by_the_equations(model, batch, row):
                 1 - F.cosine_similarity(anchor[None], model.to_memory(lists[k])) for k in (kind, OPPOSITE[kind])
             )
             triplets += (own.max() - other.min() + model.margin).relu() if len(other) else 0
+    parts += [torch.tensor([1.0 + len(items) for items in lists.values()]).log()]
+    parts += [table.weight[value] for table, value in zip(model.context.tables, batch["context"][row], strict=True)]
     x = F.linear(torch.cat([*parts, item]), torch.cat([model.from_request.weight, model.from_item.weight], dim=1))
     x = x + model.from_request.bias
     for layer in model.mlp:
@@ -119,8 +123,8 @@ def test_ranking_reads_each_history_once(target_attention, small):
 
 def test_every_ablation_trains_and_is_another_model(small):
     switches = [{}, {"use_purification": False}, {"use_memory": False}, {"share_memory": True}]
-    switches += [{"use_triplet_loss": False}, {"triplet_mining": "random"}]
-    switches += [{"feedback_histories": kind} for kind in ("implicit", "merged")]
+    switches += [{"use_triplet_loss": False}, {"triplet_mining": "random"}, {"use_counts": False}]
+    switches += [{"feedback_histories": kind} for kind in ("implicit", "clicks", "merged")]
     switches += [{"feedback_fusion": kind} for kind in FUSIONS[1:]]
     losses = set()
     for switch in switches:
@@ -131,6 +135,13 @@ def test_every_ablation_trains_and_is_another_model(small):
         assert switch or all(weight.grad is not None for weight in model.parameters())
         losses.add(loss.item())
     assert len(losses) == len(switches)
+
+
+def test_the_user_is_the_reader_wherever_there_are_reader_ids(small):
+    anonymous = write_log("anonymous", [(1, "a", 0), (1, "b", 60)])
+    assert configure("DUMN", "small", small).user == "reader"
+    assert configure("DUMN", "small", small | {"user": "last_article"}).user == "last_article"
+    assert configure("DUMN", anonymous, {}).user == "last_article"
 
 
 def test_on_recboles_own_split_histories_are_the_training_rows_before_each_time():

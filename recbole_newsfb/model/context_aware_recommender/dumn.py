@@ -16,12 +16,18 @@ from torch.nn import functional as F
 
 from ..layers.articles import ArticleEncoder
 from ..layers.attention import heads_problem, look_up
+from ..layers.context import ContextEmbedding
 from ..layers.features import has_signal, report_missing
 from ..layers.freshness import add_freshness
 from ..layers.history import training_histories
 from ..layers.memory import Fusion, HistoryReader, Memory, purify
 
-HISTORIES = {"all": ("click", "unclick", "like", "dislike"), "implicit": ("click", "unclick"), "merged": ("merged",)}
+HISTORIES = {
+    "all": ("click", "unclick", "like", "dislike"),
+    "implicit": ("click", "unclick"),
+    "clicks": ("click",),
+    "merged": ("merged",),
+}
 FEEDBACK_LISTS = ("unclick_list", "like_list", "dislike_list")  # plugin only
 OPPOSITE = {"click": "unclick", "unclick": "click", "like": "dislike", "dislike": "like"}
 LEAK = 0.1  # behind plain ReLUs, the best articles can switch every unit off and tie
@@ -46,13 +52,15 @@ class DUMN(ContextRecommender):
     - Heads project the whole vector and scale by their size, not by the list's length.
     - Addressing has a temperature, and a slot is a learned vector plus what was written. A plain cosine
       spreads writes almost evenly, which would draw the slots together.
+    - The last layers also get the logarithm of each history's length. Attention takes a weighted mean, and so
+      cannot tell a user who clicked nine times in ten from one who clicked once.
 
     Our choices, where we could not tell the paper's: a batch makes the mean of its rows' writes, with a sigmoid
     to erase and a tanh to add. A triplet's anchor is what a row reads back after its own write, its positive
     an item of that history, its negative one of the opposite history, and distance is 1 - cosine.
     """
 
-    inputs: tuple[str, ...] = FEEDBACK_LISTS  # plugin only
+    inputs: tuple[str, ...] = (*FEEDBACK_LISTS, "last_item", "context")  # plugin only
     own_switches = ("freshness",)  # plugin only
     user_tokens: Tensor
     mlp: Any
@@ -78,9 +86,11 @@ class DUMN(ContextRecommender):
         users = dataset.get_user_feature()
         names = [name for name in users.columns if dataset.field2type[name] == FeatureType.TOKEN]
         self.register_buffer("user_tokens", torch.stack([users[name] for name in names]), persistent=False)
-        self.user_tables = nn.ModuleList(nn.Embedding(dataset.num(name), size) for name in names)
-        for weight in self.user_tables.parameters():
-            nn.init.normal_(weight, std=0.01)
+        zeros = [torch.zeros(dataset.num(name), size) for name in names]  # a user that training never met keeps them
+        self.user_tables = nn.ModuleList(nn.Embedding.from_pretrained(x, freeze=False, padding_idx=0) for x in zeros)
+        self.last_article = None  # plugin only
+        if config["user"] == "reader" and config["use_last_article"]:  # plugin only: attention is blind to order
+            self.last_article = ArticleEncoder(dataset, size, use_ids=True)
 
         query_size = size * (1 + self.target_attention)
         self.readers = nn.ModuleList(HistoryReader(size, config["n_heads"], query_size) for _ in self.kinds)
@@ -91,10 +101,14 @@ class DUMN(ContextRecommender):
         self.to_memory = nn.Linear(size, config["memory_size"], bias=False)
 
         # The first layer is in two parts, so that a request's part and an article's are each found once.
-        widths = [*config["mlp_hidden_size"], 1]
-        self.from_request = nn.Linear(size + len(self.kinds) * self.fusions[0].size, widths[0])
+        self.use_counts, widths = config["use_counts"], [*config["mlp_hidden_size"], 1]
+        request_size = size + len(self.kinds) * (self.fusions[0].size + self.use_counts)
+        self.context = ContextEmbedding(config, dataset)  # plugin only: the paper has no context
+        request_size += self.context.size  # plugin only
+        self.from_request = nn.Linear(request_size, widths[0])
         self.from_item = nn.Linear(size, widths[0], bias=False)
         self.mlp = nn.ModuleList(nn.Linear(*pair) for pair in zip(widths, widths[1:]))  # noqa: B905
+        self.activation = nn.LeakyReLU(LEAK, inplace=True)
         nn.init.constant_([self.from_request, *self.mlp][-1].bias, -math.log(config["negative_count"] or 1))
         self.complete = getattr(dataset, "complete", None)  # plugin only: for a batch of ids alone
         self.freshness: Any = None  # plugin only
@@ -132,7 +146,10 @@ class DUMN(ContextRecommender):
 
     def user_vectors(self, interaction: Any) -> Tensor:
         tokens = self.user_tokens[:, interaction[self.USER_ID]]
-        return torch.stack([table(row) for table, row in zip(self.user_tables, tokens)]).sum(dim=0)  # noqa: B905
+        users = torch.stack([table(row) for table, row in zip(self.user_tables, tokens)]).sum(dim=0)  # noqa: B905
+        if self.last_article:  # plugin only
+            return users + self.last_article(interaction["last_item"])
+        return users
 
     def read(self, interaction: Any, candidates: Tensor) -> tuple[Tensor, dict[str, Reading], Tensor]:
         """[B, C, size] users, each history's reading, and the distinct articles of all the histories."""
@@ -168,6 +185,9 @@ class DUMN(ContextRecommender):
             anchors = memory.write(x.index_select(0, rows), weights.index_select(0, rows))
             if self.triplet_weight:
                 loss = loss + self.triplet_loss(anchors, rows, readings[kind], readings[OPPOSITE[kind]], vectors)
+        plain = [reading.lengths[:, None].log1p() for reading in readings.values() if self.use_counts]
+        plain += self.context(interaction)  # plugin only
+        parts += [values[:, None].expand(-1, users.shape[1], -1) for values in plain]
         return self.from_request(torch.cat(parts, dim=-1)), loss
 
     def triplet_loss(self, anchors: Tensor, rows: Tensor, own: Reading, opposite: Reading, vectors: Tensor) -> Tensor:
@@ -195,7 +215,7 @@ class DUMN(ContextRecommender):
         """[B, C] from the two parts of the first layer."""
         x = requests + articles
         for layer in self.mlp:
-            x = layer(F.leaky_relu_(x, LEAK))
+            x = layer(self.activation(x))
         return x.squeeze(-1)
 
     def calculate_loss(self, interaction: Any) -> Tensor:
@@ -223,7 +243,9 @@ class DUMN(ContextRecommender):
             rows = slice(start, start + step)
             some = self.encode(interaction[rows], candidates[rows])[0] if requests is None else requests[rows]
             scores.append(self.logits(some, articles[rows]))
-        logits = torch.cat(scores)
+        return self.probabilities(torch.cat(scores), items, interaction)
+
+    def probabilities(self, logits: Tensor, items: Tensor, interaction: Any) -> Tensor:
         if self.freshness:  # plugin only
             items = items[0] if len(items) == 1 else items
             logits = self.freshness.mask_scores(
