@@ -1,6 +1,7 @@
 """One way to get scores from any model, whichever of RecBole's methods it has."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from recbole_newsfb.data.batch import distinct_rows, take
 from recbole_newsfb.data.dataset import CatalogueDataset
 from recbole_newsfb.fastpath.factorised import factorise
 from recbole_newsfb.fastpath.kernels import QuickKernels, product
+from recbole_newsfb.fastpath.pairs import CatalogueScorer, catalogue_scorer
 from recbole_newsfb.model.base import contract_of
 
 CPU_SCORES = 1 << 21  # at once: few enough to stay in cache
@@ -30,6 +32,7 @@ class Scorer:
         self.transform = construct_transform(dataset.config)
         self.factorised = factorise(model) if dataset.config.fast_path else None
         self.vectors = self.factorised.ranking_vectors()[: self.size] if self.factorised else None
+        self.pair_scorer: CatalogueScorer | None = None  # made on first use: shown lists need none
         self.sorts = type(model).full_sort_predict is not AbstractRecommender.full_sort_predict
         self.rows = max(LEAST_ROWS, (GPU_SCORES if self.device.type == "cuda" else CPU_SCORES) // self.size)
 
@@ -97,6 +100,10 @@ class Scorer:
         return self.transform(self.dataset, batch).to(self.device)
 
     def _everything(self, batch: Interaction) -> Tensor:
+        if self.dataset.config.fast_path and not self.pair_scorer:
+            self.pair_scorer = catalogue_scorer(self.model, self.dataset, batch)
+        if self.pair_scorer:
+            return self.pair_scorer(batch)
         if self.sorts:
             scores = self.model.full_sort_predict(batch).to(self.device)
             # A copy, unless the model made these scores for this call: ranking writes into them.
@@ -109,5 +116,6 @@ class Scorer:
         for some_rows, some_items in zip(rows.split(step), items.split(step), strict=True):
             pairs = take(batch, some_rows)
             pairs[self.dataset.iid_field] = some_items
-            scores.append(self.model.predict(self.dataset.join(pairs)).reshape(-1).float())
+            with QuickKernels() if self.dataset.config.fast_path else nullcontext():
+                scores.append(self.model.predict(self.dataset.join(pairs)).reshape(-1).float())
         return torch.cat(scores)
