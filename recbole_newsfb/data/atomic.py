@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recbole_newsfb.convert.cells import blank, cast, known_text
+from recbole_newsfb.convert.cells import blank, cast, known_text, refuse
 from recbole_newsfb.convert.delimited import Body
 from recbole_newsfb.convert.sheets import Sheet
 from recbole_newsfb.errors import InputError, check_exists, suggest
@@ -62,7 +62,7 @@ class AtomicFile:
             sheet.columns[name] = text = column.cast(pa.string())
             with sheet.locating(name):
                 if self.types[name] == "float":
-                    sheet.columns[name] = cast(known_text(text), pa.float64(), "is not a number. Mend it.")
+                    sheet.columns[name] = parse_floats(text)
                 else:
                     sheet.columns[name] = blank(text, pc.equal(text, ""))
         return sheet
@@ -83,6 +83,13 @@ def inter_paths(folder: Path, parts: list[str] | tuple[str, ...] | None) -> list
     """NAME.inter, or the files of RecBole's `benchmark_filename`."""
     suffixes = [f"{part}.inter" for part in parts] if parts else ["inter"]
     return [folder / f"{folder.name}.{suffix}" for suffix in suffixes]
+
+
+def parse_floats(cells: pa.Array) -> pa.Array:
+    """Null where a cell is empty, or says NA or the like."""
+    numbers = cast(known_text(cells), pa.float64(), "is not a number. Mend it.")
+    refuse(cells, pc.is_inf(numbers), "is infinite. Mend it, or leave it empty.")
+    return numbers
 
 
 def split_cells(cells: pa.Array, separator: str) -> tuple[pa.Array, np.ndarray]:

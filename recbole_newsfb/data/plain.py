@@ -10,19 +10,21 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recbole_newsfb.convert.cells import cast, join_entities, refuse
+from recbole_newsfb.convert.cells import join_entities, refuse
 from recbole_newsfb.convert.layout import SPLITS
 from recbole_newsfb.convert.sheets import Sheet
 from recbole_newsfb.convert.times import parse_times
 from recbole_newsfb.convert.tokens import escape
 from recbole_newsfb.data import presplit
-from recbole_newsfb.data.atomic import AtomicFile, labelled_as_clicks, split_cells
-from recbole_newsfb.data.columns import Ragged
+from recbole_newsfb.data.atomic import AtomicFile, labelled_as_clicks, parse_floats, split_cells
+from recbole_newsfb.data.columns import NEVER, Ragged
 from recbole_newsfb.data.layout import Layout
 from recbole_newsfb.data.log import FARTHEST, ClickLog, folder_state
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.units import DAY
 
 MISSING = "is missing. Fill it in or delete the row."
+OLDEST = 30 * 365 * DAY  # a year or a spreadsheet's day number, read as seconds since 1970, is older
 
 
 class SideColumn(NamedTuple):
@@ -39,6 +41,7 @@ class PlainLog(ClickLog):
         self.layout, self.settings, self.zone = layout, layout.settings, zone
         self.article_sheets = {suffix: self._sheet(suffix, key) for suffix, key in layout.article_files.items()}
         super().__init__(layout.folder)
+        self._check_articles()
 
     @cached_property
     def content(self) -> np.ndarray | None:
@@ -64,6 +67,22 @@ class PlainLog(ClickLog):
         key = self.layout.clicks["reader_id"]
         sheet, ids = self._sheet("user", key), self.readers.raw()
         return {name: self._feature(sheet, name, "user", key, ids) for name in sheet.columns if name != key}
+
+    def _check_articles(self) -> None:
+        """Otherwise the models would run without what these files say, and nobody would know."""
+        clicked = self.articles.iloc[np.flatnonzero(np.bincount(self.clicks.item))]
+        for suffix, key in self.layout.article_files.items():
+            if not clicked["id"].isin(self.article_sheets[suffix].columns[key].to_pandas()).any():
+                raise InputError(
+                    f"{self.layout.file(suffix).path} lists none of the clicked articles, such as "
+                    f"{clicked['id'].iloc[0]!r}. Write each {key} as the clicks do, or remove the file."
+                )
+        published, times = clicked["published"][clicked["published"] != NEVER], self.clicks.time
+        if len(published) and (published.min() > times.max() or published.max() < times.min() - OLDEST):
+            raise InputError(
+                f"In {self.folder}, every clicked article is published after the last click, or decades before the "
+                "first. Give `published` on the clicks' clock: as dates, or as seconds since the same origin."
+            )
 
     def _read_manifest(self, folder: Path) -> dict:
         return {"signals": self.layout.signals}
@@ -156,7 +175,7 @@ class PlainLog(ClickLog):
             if ours in ("timestamp", "published"):
                 return self._seconds(column)
             if ours in ("dwell", "words"):
-                return cast(column, pa.float64(), "is not a number. Mend it.")
+                return column if pa.types.is_floating(column.type) else parse_floats(column)
             return column.cast(pa.string())
 
     def _seconds(self, times: pa.Array) -> pa.Array:

@@ -231,10 +231,28 @@ def test_a_slip_gets_one_line(model, settings, message):
 
 
 @BOTH
-def test_a_bad_cell_is_named_by_its_line(protocol):
-    write("inter", HEADER, [*ring()[:9], (), ("s", "a1", "noon")])
-    with pytest.raises(InputError, match="d.inter, line 12: timestamp 'noon' is not a number"):
+@pytest.mark.parametrize(("cell", "problem"), [("noon", "not a number"), ("inf", "infinite")])
+def test_a_bad_cell_is_named_by_its_line(protocol, cell, problem):
+    write("inter", HEADER, [*ring()[:9], (), ("s", "a1", cell)])
+    with pytest.raises(InputError, match=f"d.inter, line 12: timestamp '{cell}' is {problem}"):
         prepared("GRU4Rec", "d", protocol=protocol)
+
+
+@pytest.mark.parametrize(
+    ("column", "rows", "message"),
+    [
+        ("category:token", [], "lists none of the clicked articles"),
+        ("category:token", [("A1", "sport")], "lists none of the clicked articles"),
+        ("published:float", [("a1", 45245.5), ("a2", "")], "clicks' clock"),  # a spreadsheet's day number
+        ("published:float", [("a1", 2 * START)], "clicks' clock"),
+        ("words:token", [("a1", "Infinity")], "line 2: words 'Infinity' is infinite"),
+    ],
+)
+def test_articles_that_do_not_fit_the_clicks_are_refused(column, rows, message):
+    write("inter", HEADER, ring())
+    write("item", f"item_id:token {column}", rows)
+    with pytest.raises(InputError, match=message):
+        prepared("Pop", "d", protocol="news")
 
 
 @pytest.mark.parametrize("converted", [False, True])
