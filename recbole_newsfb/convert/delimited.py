@@ -15,12 +15,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from recbole_newsfb.convert.cells import CODED
+from recbole_newsfb.convert.distinct import unified
 from recbole_newsfb.convert.layout import CONTEXT
 from recbole_newsfb.errors import InputError
 
 _TEXT = pa.large_string()
 _REPEATED = ("article_id", "session_id", "reader_id", "impression_id", *CONTEXT)  # each distinct value is held once
 _BATCH = 20_000
+_BLOCK = 1 << 21  # bytes; few enough for a block's dictionaries to stay in cache
 
 
 @dataclass
@@ -46,7 +48,7 @@ class Body:
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(pa.py_buffer(self.data)[self.offset :]),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK),
                 pyarrow.csv.ParseOptions(delimiter=self.mark, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
                     column_types=types, include_columns=list(types), null_values=[""], strings_can_be_null=True
@@ -56,8 +58,8 @@ class Body:
             return None
         columns, filled = {}, np.zeros(len(table), bool)
         for name, place in self.places.items():  # one at a time, so as not to hold all twice
-            columns[name], table = table[names[place]].combine_chunks(), table.drop_columns(names[place])
-        for column in columns.values():
+            columns[name], table = unified(table[names[place]]), table.drop_columns(names[place])
+        for column in (columns["article_id"], *columns.values()):  # the first is quick, and nearly always enough
             if not filled.all():
                 coded = column.dictionary_encode()
                 inked = pc.match_substring_regex(coded.dictionary, r"\S").take(coded.indices)

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recbole_newsfb.convert.distinct import dense_ranks
 from recbole_newsfb.convert.layout import CONTEXT
 from recbole_newsfb.convert.log import UNKNOWN, Log
 from recbole_newsfb.limits import MAX_ARTICLES, MAX_LIST, MAX_SHOWN, check_size
@@ -106,9 +107,11 @@ def _rank(columns: list[pa.ChunkedArray]) -> tuple[pa.Array, list[pa.Array]]:
     coded = [columns.pop(0).combine_chunks().dictionary_encode() for _ in range(len(columns))]
     kind = pa.int64() if all(pa.types.is_integer(c.dictionary.type) for c in coded) else pa.string()
     values = pa.concat_arrays([column.dictionary.cast(kind) for column in coded])
-    places = pc.subtract(pc.rank(values, tiebreaker="dense").cast(pa.int32()), pa.scalar(1, pa.int32()))
-    example = np.zeros((pc.max(places).as_py() or 0) + bool(len(values)), np.int64)
-    example[places.to_numpy()] = np.arange(len(values))
+    if kind == pa.string():
+        numbers, example = dense_ranks(values)
+    else:
+        _, example, numbers = np.unique(values.to_numpy(), return_index=True, return_inverse=True)
+    places = pa.array(numbers, pa.int32())
     starts = np.cumsum([0] + [len(column.dictionary) for column in coded])
     ranks = [places[start:].take(c.indices).fill_null(UNKNOWN) for start, c in zip(starts, coded, strict=False)]
     return values.take(example).cast(pa.string()), ranks

@@ -43,13 +43,15 @@ class Member:
     bad_lines: BadLines  # of the whole download
 
     def whole(self) -> bytes:
-        data, known = io.BytesIO(), self.size
-        while block := self.stream.read(BLOCK):
-            known = max(known, data.tell() + len(block))
-            if known > BLOCK:
-                check_memory(COPIES * known - data.tell(), f"Reading {self.path}", "Split it into several files.")
-            data.write(block)
-        return data.getvalue()
+        """A file of known size is read in one piece, and so never copied."""
+        blocks: list[bytes] = []
+        held, step = 0, self.size or BLOCK
+        while self.stream.peek(1):  # type: ignore[attr-defined]
+            if held + step > BLOCK:
+                check_memory(COPIES * (held + step) - held, f"Reading {self.path}", "Split it into several files.")
+            blocks.append(self.stream.read(step))
+            held, step = held + len(blocks[-1]), BLOCK
+        return b"".join(blocks)
 
 
 class Inputs:
@@ -170,7 +172,7 @@ class _Tap(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        count = self.stream.readinto(buffer)  # type: ignore[attr-defined]
+        count = self.stream.readinto(memoryview(buffer)[:BLOCK])  # type: ignore[attr-defined]
         self.hash.update(memoryview(buffer)[:count])
         self.progress.update(count)
         return count

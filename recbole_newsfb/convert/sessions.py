@@ -19,8 +19,13 @@ def in_order(events: pd.DataFrame, key: str, article_keys: np.ndarray | None = N
     """
     times = events["time"].to_numpy()
     place = _pack(events[key].to_numpy(), times)
-    order = np.argsort(place, kind="stable")
-    same = np.diff(place[order]) == 0
+    # Most logs come in time order. Sorting keys with their rows is quick, and leaves the second sort little to do.
+    order = np.sort(events[key].to_numpy().astype(np.int64) << 32 | np.arange(len(times))) & 0xFFFFFFFF
+    steps = np.diff(place[order])
+    if (steps < 0).any():
+        order = order[np.argsort(place[order], kind="stable")]
+        steps = np.diff(place[order])
+    same = steps == 0
     tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
     if len(tied):
         rows = events.take(order[tied])

@@ -26,6 +26,7 @@ from recbole_newsfb.convert.times import parse_times
 from recbole_newsfb.errors import InputError
 
 _WHO = ("session_id", "reader_id")
+_SAMPLE = 1_000_000  # reading times, whose median tells their unit
 _FLAGS = ("clicked", "liked", "disliked")
 CLICKS = ("article_id", "time"), (*_WHO, "dwell", "shown", *_FLAGS, "label", "impression_id", *CONTEXT)
 SPLIT_CLICKS = ("article_id",), ("time", *CLICKS[1])
@@ -61,7 +62,10 @@ def coded_clicks(sheet: Sheet, options: Options) -> pa.Table:
     if "dwell" in columns:
         columns["dwell"] = pc.divide(columns["dwell"], 1000.0 if options.dwell_in_ms else 1.0)
         read = (columns["dwell"].filter(columns["clicked"]) if "clicked" in columns else columns["dwell"]).drop_null()
-        if len(read) > (FEW if sheet.lenient else 0) and (usual := np.median(read.to_numpy())) > 3600:
+        if (
+            len(read) > (FEW if sheet.lenient else 0)
+            and (usual := np.median(read.to_numpy()[:: len(read) // _SAMPLE + 1])) > 3600
+        ):
             raise InputError(
                 f"{sheet.label}: dwell is in seconds, and its median is {usual:,.0f}. "
                 "If it holds milliseconds, give --dwell-in-ms."

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from datetime import datetime
 from itertools import product
 from zoneinfo import ZoneInfo, available_timezones
@@ -49,6 +50,9 @@ def parse_times(values: pa.Array, zone: str | None = None, pattern: str | None =
         return _localise(values, zone)
     if pa.types.is_floating(values.type) or (pa.types.is_integer(values.type) and not pattern):
         return _from_epoch(blank(values, pc.is_nan(values)))
+    if not pattern and len(values) and (iso := re.fullmatch(_ISO, str(values[0].as_py()))):
+        with suppress(pa.ArrowInvalid):  # a tidy column needs none of the copies below
+            return parse_times(values.cast(pa.timestamp("ns", "UTC" if iso[2] else None)), zone)
     text = known_text(values)
     if text.null_count == len(text):
         return pa.nulls(len(text), pa.int64())

@@ -103,7 +103,7 @@ class Fold:
         self.valid_cases = _sample(cases[valid], most)
         self.test_cases = _sample(cases[case_times >= cut], protocol.sample_cases)
         sizes = {
-            "training": len(self.examples_between(-NEVER, self.valid_cut)),
+            "training": np.count_nonzero((self.examples.target_time < self.valid_cut) & ~self._held_out),
             "validation": len(self.valid_cases) or protocol.valid_share == 0,
             "test": len(self.test_cases),
         }

@@ -1,5 +1,6 @@
 """A whole converted dataset, read into columns. plain.py reads hand-written files into the same."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from logging import getLogger
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from recbole_newsfb.convert.distinct import dense_ranks
 from recbole_newsfb.convert.layout import CONTEXT, SPLITS, read_manifest
 from recbole_newsfb.convert.tokens import unescape
 from recbole_newsfb.data.columns import MOST_CONTEXT_FIELDS, NEVER, Clicks, ItemEvents, Ragged, Visits
@@ -22,6 +24,7 @@ from recbole_newsfb.limits import MAX_SESSION, check_memory, check_size
 
 DATA_SUFFIXES = {".inter", ".item", ".parquet", ".npy", ".json", ".user", ".kg", ".link"}
 FARTHEST = 5e10  # seconds from the origin, some 1,600 years; milliseconds since 1970 are far more
+ROWS_AT_ONCE = 1 << 18
 TEXT_COLUMNS = ("category", "subcategory", "title", "abstract", "entities")
 TRAIN, VALID, TEST = range(len(SPLITS))
 
@@ -56,6 +59,19 @@ class Vocabulary:
         encoded = pa.chunked_array(chunks).dictionary_encode().combine_chunks()
         self.tokens = encoded.dictionary
         return encoded.indices.to_numpy()[known:]
+
+    def of_runs(self, column: pa.ChunkedArray) -> np.ndarray:
+        """The same numbers, and quicker for millions of ids whose rows come together, as a session's do."""
+        known, column = len(self.tokens), column.cast(pa.string()).fill_null("")
+        if not len(column):
+            return np.zeros(0, np.int32)
+        starts = np.append(True, pc.not_equal(column[1:], column[:-1]).to_numpy())
+        ids = pa.concat_arrays([self.tokens, *column.filter(starts).chunks])
+        ranks, firsts = dense_ranks(ids)
+        new = np.zeros(len(ids), bool)
+        new[firsts] = True
+        self.tokens, numbers = ids.filter(new), new.cumsum(dtype=np.int32)[firsts] - 1
+        return numbers[ranks[known:]].repeat(np.diff(np.flatnonzero(starts), append=len(starts)))
 
     def raw(self, numbers: np.ndarray | None = None) -> np.ndarray:
         tokens = self.tokens if numbers is None else self.tokens.take(numbers)
@@ -204,7 +220,7 @@ class ClickLog:
         return ItemEvents(who["time"], who["session"], who["reader"], table["item"].to_numpy() + 1, values)
 
     def _visits(self, table: pa.Table) -> dict[str, Any]:
-        def numbers(vocabulary: Vocabulary, name: str) -> np.ndarray:
+        def numbers(vocabulary: Callable[[pa.ChunkedArray], np.ndarray], name: str) -> np.ndarray:
             return vocabulary(table[name]) if name in table.column_names else np.zeros(len(table), np.int32)
 
         context = np.empty((len(table), len(self.contexts)), np.int32)
@@ -212,8 +228,8 @@ class ClickLog:
             context[:, place] = numbers(vocabulary, name)
         return {
             "time": self._times(table, "timestamp"),
-            "session": numbers(self.sessions, "session_id"),
-            "reader": numbers(self.readers, "reader_id"),
+            "session": numbers(self.sessions.of_runs, "session_id"),
+            "reader": numbers(self.readers.of_runs, "reader_id"),
             "context": context,
         }
 
@@ -229,6 +245,11 @@ class ClickLog:
         return articles
 
     def _times(self, table: pa.Table, name: str) -> np.ndarray:
+        """A part at a time, so that the steps stay in cache."""
+        starts = range(0, len(table) or 1, ROWS_AT_ONCE)
+        return np.concatenate([self._milliseconds(table.slice(start, ROWS_AT_ONCE), name) for start in starts])
+
+    def _milliseconds(self, table: pa.Table, name: str) -> np.ndarray:
         seconds = self._floats(table, name, np.nan)
         if (wrong := np.abs(seconds) > FARTHEST).any():
             raise InputError(f"{self.folder}: {name} {seconds[wrong][0]:g} is not a time. Give seconds.")

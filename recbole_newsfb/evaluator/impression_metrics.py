@@ -82,7 +82,8 @@ class ReaderAUC(_ImpressionMetric):
     metric_need = ["rec.shown", "rec.readers"]
 
     def value(self, data: Any) -> float:
-        return _mean(self.each(*data.get("rec.shown"), data.get("rec.readers")))
+        offsets, scores, labels = data.get("rec.shown")
+        return _mean(self.each(offsets, scores, labels, data.get("rec.readers")))
 
     @staticmethod
     def each(offsets: np.ndarray, scores: np.ndarray, labels: np.ndarray, readers: np.ndarray) -> np.ndarray:
