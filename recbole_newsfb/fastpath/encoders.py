@@ -6,7 +6,8 @@ import torch
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
-from recbole_newsfb.model.layers.packed import Packed, PackedGraph, sums
+from recbole_newsfb.model.layers.graph import PackedGraph
+from recbole_newsfb.model.layers.packed import Packed, sums
 
 
 def gru4rec(model: Any, batch: Interaction) -> Tensor:

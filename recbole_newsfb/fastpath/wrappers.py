@@ -10,8 +10,8 @@ from torch import Tensor
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.fastpath.factorised import Factorised, factorise
 from recbole_newsfb.model.base import contract_of
-from recbole_newsfb.model.layers.attention import by_length
 from recbole_newsfb.model.layers.freshness import add_freshness
+from recbole_newsfb.model.layers.packed import Packed
 from recbole_newsfb.model.layers.tail import TailPreference
 from recbole_newsfb.model.news_recommender import NextClickRecommender
 from recbole_newsfb.settings import Settings
@@ -98,13 +98,9 @@ class TailPreferring(Wrapper):
         self.preference = TailPreference(config, dataset, size)
 
     def encode(self, interaction: Any) -> Tensor:
-        items, lengths = interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN]
-
-        def leaning(rows: Tensor, real: Tensor) -> Tensor:
-            clicked = items[rows, : real.shape[1]]
-            return self.preference(Wrapper.item_vectors(self, clicked), clicked, lengths[rows])
-
-        return self.preference.queries(self.parts.encode(interaction), by_length(leaning, lengths))
+        clicks = Packed.of(interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN])
+        rho = self.preference(super().item_vectors(clicks.items), clicks)
+        return self.preference.queries(self.parts.encode(interaction), rho)
 
     def item_vectors(self, items: Tensor) -> Tensor:
         return self.preference.vectors(super().item_vectors(items), items)

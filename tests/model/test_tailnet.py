@@ -26,10 +26,11 @@ def read(x, layer):
 
 def test_it_follows_the_papers_equations(small):
     model, tail, batch, _ = leaning("TailNet", small)
+    outputs = 0.2 * model.output_embedding.weight + model.item_embedding.weight @ model.to_output.weight.T
     for items, found in zip(batch["item_id_list"], model.full_sort_predict(batch), strict=True):
         items = items[items > 0]
         states = model.gru(model.item_embedding(items))[0]
-        plain = model.output_embedding.weight @ read(states, model.read)
+        plain = outputs @ read(states, model.read)
         marked = states + tail[items, None].float()
         rho = (read(marked, model.preference.read) @ model.preference.score.weight[0] / 128**0.5).sigmoid()
         torch.testing.assert_close(found, plain * torch.where(tail, 1 - rho, rho))

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from .features import tail_items, training_counts
+from .packed import Packed, sums
 
 
 class ReadOut(nn.Module):
@@ -22,13 +23,11 @@ class ReadOut(nn.Module):
         self.from_each = nn.Linear(size, size, bias=False)
         self.score = nn.Linear(size, 1, bias=False)
 
-    def forward(self, states: Tensor, lengths: Tensor) -> Tensor:
-        """[B, T, size] -> [B, 2 * size]."""
-        steps = torch.arange(states.shape[1], device=states.device)
-        last = states.gather(1, (lengths - 1).view(-1, 1, 1).expand(-1, 1, states.shape[2]))
-        weights = self.score((self.from_last(last) + self.from_each(states)).tanh())
-        weights = weights * (steps < lengths[:, None])[..., None]
-        return torch.cat([last.squeeze(1), (weights * states).sum(dim=1)], dim=-1)
+    def forward(self, states: Tensor, clicks: Packed) -> Tensor:
+        """[n, size] -> [B, 2 * size]."""
+        last = states.index_select(0, clicks.last)
+        weights = self.score((self.from_last(last).index_select(0, clicks.rows) + self.from_each(states)).tanh())
+        return torch.cat([last, sums(weights * states, clicks.rows, len(last))], dim=-1)
 
 
 class TailPreference(nn.Module):
@@ -46,9 +45,9 @@ class TailPreference(nn.Module):
         self.score = nn.Linear(2 * size, 1, bias=False)
         nn.init.zeros_(self.score.weight)  # no leaning at first, however long the session
 
-    def forward(self, states: Tensor, items: Tensor, lengths: Tensor) -> Tensor:
-        """[B, 1] rho, from the [B, T, size] states of the clicked items."""
-        summary = self.read(states + self.tail[items, None], lengths)
+    def forward(self, states: Tensor, clicks: Packed) -> Tensor:
+        """[B, 1] rho, from the [n, size] states of the clicked items."""
+        summary = self.read(states + self.tail[clicks.items, None], clicks)
         # Scaled, or rho outruns the scores early in training, and then no tail article is ever listed.
         return (self.score(summary) / summary.shape[-1] ** 0.5).sigmoid()
 

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from recbole_newsfb.model.layers.attention import look_up
-from recbole_newsfb.model.layers.packed import Packed, PackedGraph, softmax_within, sums
+from recbole_newsfb.model.layers.graph import PackedGraph
+from recbole_newsfb.model.layers.packed import Packed, softmax_within, sums
 from recbole_newsfb.model.news_recommender import NextClickRecommender
 
 
