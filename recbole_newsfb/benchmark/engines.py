@@ -3,6 +3,7 @@
 import logging
 import pickle
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from contextlib import closing, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -97,7 +98,7 @@ class Cluster(Engine):
             raise InputError(f"A worker of the cluster lacks a package ({error}). Install the same as here.") from None
 
     def close(self) -> None:
-        with self.client:
+        with closing(self.client), suppress(OSError):  # a scheduler that is gone by now must not cost the report
             if self.client.status == "running":
                 self.client.run(_on_worker("dismiss"), self.command, on_error="ignore")
 

@@ -131,15 +131,16 @@ def runs_frame(groups: list[Group]) -> pd.DataFrame:
 
 def curves_frame(groups: list[Group]) -> pd.DataFrame:
     """A row for each epoch of each run of a model that learns."""
-    return pd.DataFrame(
-        _identity(group, row)
-        | {"fold": fold, "seed": seed, "epoch": point["epoch"], "loss": point["loss"], "valid": point.get("valid")}
+    lines = [
+        {"label": row.label, "table": group.title, "fold": fold, "seed": seed, **point}
         | {"valid_metric": row.plan.base.config.valid_metric.lower(), "format_version": CSV_FORMAT}
         for group in groups
         for row in group.rows
         for fold, seed in row.results
         for point in row.curve(fold, seed)
-    )
+    ]
+    columns = ["label", "table", "fold", "seed", "epoch", "loss", "valid", "valid_metric", "format_version"]
+    return pd.DataFrame(lines, columns=columns)
 
 
 def case_count(row: Row) -> int:

@@ -1,5 +1,6 @@
 import os
 import pickle
+import socket
 import subprocess
 import sys
 import time
@@ -161,6 +162,15 @@ def test_ctrl_c_keeps_what_has_finished_and_frees_the_rest(bench, monkeypatch):
         bench(models=["Pop", "SPop"])
     bench(models=["Pop", "SPop"])
     assert [run.model for run in bench.executed] == ["SPop"]
+
+
+def test_an_address_without_a_scheduler_is_named(bench):
+    dask = pytest.importorskip("dask")
+    with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        deaf.bind(("127.0.0.1", 0))
+        for address in (f"127.0.0.1:{deaf.getsockname()[1]}", "127.0.0.1", "tpc://127.0.0.1:port"):
+            with pytest.raises(SystemExit, match="Cannot reach a Dask scheduler"):
+                bench(f"--cluster={address}", models=["Pop"])
 
 
 def test_a_worker_with_other_data_or_code_refuses(small, monkeypatch):
