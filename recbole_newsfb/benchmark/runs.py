@@ -91,9 +91,8 @@ class Run:
     def _test(self, settings: dict[str, Any]) -> Record:
         with TemporaryDirectory() as folder:
             file = Path(folder, "cases.parquet")
-            trainer = host.run(
-                self.model, self.dataset, settings | {"cases_file": str(file)} if has_cases(self.config) else settings
-            )
+            wanted = {"cases_file": str(file)} if has_cases(self.config) else {}
+            trainer = host.run(self.model, self.dataset, settings | wanted)
             lists = file.read_bytes() if file.exists() else None
         if not getattr(trainer, "result", {}).get("test"):
             raise InputError("The test set has no labels to score. Choose another dataset or protocol.")

@@ -27,7 +27,7 @@ class Result:
         from recbole_newsfb.evaluator.cases import cases_table
 
         if not self.trainer.config.under_protocol:
-            raise InputError("Protocol 'recbole' keeps no cases. Leave out protocol.")
+            raise InputError("Protocol 'recbole' keeps no cases in memory. Give cases_file, or leave out protocol.")
         return cases_table(self.trainer.outcome).to_pandas().assign(read=_lists("read"), listed=_lists("listed"))
 
     def __repr__(self) -> str:
@@ -43,7 +43,7 @@ def run(model: str | type, dataset: str, config_files: Any = (), **settings: Any
     """
     keywords, paths = list(settings), [config_files] if isinstance(config_files, str | Path) else config_files
     settings = {key: value for path in paths for key, value in read_settings(path).items()} | settings
-    if not {"protocol", "eval_args", "resume"} & settings.keys():  # RecBole's own splits keep no cases
+    if not {"protocol", "eval_args", "resume"} & settings.keys():  # so that every model gets the same cases
         settings = our_protocol(find_dataset(dataset, settings.get("data_path")), settings) | settings
     config = configure(model, dataset, {"show_progress": True} | settings)
     from recbole_newsfb.host.checks import check_read
