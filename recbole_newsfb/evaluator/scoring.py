@@ -12,6 +12,7 @@ from torch import Tensor
 
 from recbole_newsfb.data.batch import distinct_rows, take
 from recbole_newsfb.data.dataset import CatalogueDataset
+from recbole_newsfb.evaluator.chunks import InChunks
 from recbole_newsfb.fastpath.factorised import factorise
 from recbole_newsfb.fastpath.kernels import QuickKernels, product
 from recbole_newsfb.fastpath.pairs import CatalogueScorer, catalogue_scorer
@@ -35,6 +36,11 @@ class Scorer:
         self.pair_scorer: CatalogueScorer | None = None  # made on first use: shown lists need none
         self.sorts = type(model).full_sort_predict is not AbstractRecommender.full_sort_predict
         self.rows = max(LEAST_ROWS, (GPU_SCORES if self.device.type == "cuda" else CPU_SCORES) // self.size)
+        self.full_sort_predict, self.predict = model.full_sort_predict, model.predict
+        # The trial would run counters forwards, and models with `score_items` make their own chunks.
+        if not (self.contract.counters or self.contract.score_items):
+            self.full_sort_predict = InChunks(model.full_sort_predict, self.size)
+            self.predict = InChunks(model.predict, self.size)
 
     def catalogue(self, batch: Interaction) -> Iterator[tuple[Tensor, Tensor]]:
         """Some rows of the batch and their [rows, N] scores, until all are done. Equal rows are scored once."""
@@ -105,7 +111,7 @@ class Scorer:
         if self.pair_scorer:
             return self.pair_scorer(batch)
         if self.sorts:
-            scores = self.model.full_sort_predict(batch).to(self.device)
+            scores = self.full_sort_predict(batch).to(self.device)
             # A copy, unless the model made these scores for this call: ranking writes into them.
             return scores.reshape(len(batch), -1)[:, : self.size].to(copy=scores._base is not None)
         pairs = torch.arange(len(batch) * self.size, device=self.device)
@@ -117,5 +123,5 @@ class Scorer:
             pairs = take(batch, some_rows)
             pairs[self.dataset.iid_field] = some_items
             with QuickKernels() if self.dataset.config.fast_path else nullcontext():
-                scores.append(self.model.predict(self.dataset.join(pairs)).reshape(-1).float())
+                scores.append(self.predict(self.dataset.join(pairs)).reshape(-1).float())
         return torch.cat(scores)
