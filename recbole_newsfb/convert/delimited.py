@@ -59,9 +59,9 @@ class Body:
         columns, filled = {}, np.zeros(len(table), bool)
         for name, place in self.places.items():  # one at a time, so as not to hold all twice
             columns[name], table = unified(table[names[place]]), table.drop_columns(names[place])
-        for column in (columns["article_id"], *columns.values()):  # the first is quick, and nearly always enough
+        for name in sorted(columns, key=lambda name: name != "article_id"):  # it is quick, and nearly always enough
             if not filled.all():
-                coded = column.dictionary_encode()
+                coded = columns[name].dictionary_encode()
                 inked = pc.match_substring_regex(coded.dictionary, r"\S").take(coded.indices)
                 filled |= inked.fill_null(False).to_numpy(zero_copy_only=False)
         if not filled.all():
