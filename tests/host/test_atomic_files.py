@@ -98,9 +98,9 @@ def test_categories_titles_and_vectors_need_no_config(protocol):
     write("item", "item_id:token category:token title:token_seq content:float_seq", rows)
     assert run("Pop", "d", {"protocol": protocol, "metrics": ["Hit", "ILD"], "topk": 5}).result["test"]["ild@5"] == 1
     trainer, train, *_ = prepared("NRMS", "d", protocol=protocol, topk=1)
-    (encoder,) = [part for part in trainer.model.modules() if hasattr(part, "titled")]
-    assert encoder.titled[1:].all()
-    vector = encoder.content.vectors[train.dataset.token2id("item_id", "a7")]
+    (encoder,) = [part for part in trainer.model.modules() if hasattr(part, "described")]
+    assert list(encoder.views) == ["title"] and encoder.present[1:, 0].all()
+    vector = encoder.pretrained[0].vectors[train.dataset.token2id("item_id", "a7")]
     assert vector[0] / vector[1] == pytest.approx(7)
 
 
