@@ -41,7 +41,8 @@ class Factorised:
         if not self.freshness:
             return vectors
         content = self.model.without_ids(vectors, torch.arange(len(vectors), device=vectors.device))
-        return torch.where(self.freshness.known[:, None], vectors, 0.0 if content is None else content)
+        vectors = torch.where(self.freshness.known[:, None], vectors, 0.0 if content is None else content)
+        return self.freshness.trust(training=False) * vectors
 
     def extra_loss(self, query: Tensor, batch: Interaction) -> Any:
         return self.recipe.extra_loss(self.model, query, batch)

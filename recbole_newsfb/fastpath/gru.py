@@ -11,11 +11,9 @@ from recbole_newsfb.fastpath.products import linear, product, summed_outer
 def gru(*args: Any) -> tuple[Tensor, Tensor]:
     """Takes the arguments of torch.gru, for padded or packed lists."""
     packed = isinstance(args[2], Tensor)
-    if packed:
-        clicks, sizes, start, weights, _, layers, _, _, bidirectional = args
-    else:
-        clicks, start, weights, _, layers, _, _, bidirectional, batch_first = args
-    plain = layers == 1 and not bidirectional and (packed or batch_first)
+    clicks, sizes = args[:2]
+    start, weights, _, layers, _, _, bidirectional = args[2:] if packed else args[1:-1]
+    plain = layers == 1 and not bidirectional and (packed or args[-1])  # the last is batch_first
     if not (plain and clicks.is_cpu) or start.requires_grad or start.any():
         return torch.gru(*args)
     input_weight, state_weight, input_bias, state_bias = (*weights, None, None)[:4]

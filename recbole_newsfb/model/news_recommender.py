@@ -78,6 +78,7 @@ class NextClickRecommender(SequentialRecommender):
         if self.freshness:  # plugin only
             new, content = self.freshness.is_new(items, interaction), self.without_ids(vectors, items)
             scores = torch.where(new, 0.0 if content is None else inner(content), inner(vectors))
+            scores = self.freshness.trust(training="last_known" in interaction) * scores
             return scores + self.freshness(items, interaction, self.counters)
         return inner(vectors)
 

@@ -29,8 +29,9 @@ def scrambled(model, small, **settings):
     return model, train, test
 
 
-def test_the_term_follows_its_description(small):
-    model, _, test = scrambled("GRU4Rec", small, freshness_clicks=False)
+@pytest.mark.parametrize(("track", "trust", "for_new"), [("live", 1, 1), ("frozen", 0.5, 0)])
+def test_the_term_follows_its_description(track, trust, for_new, small):
+    model, _, test = scrambled("GRU4Rec", small, freshness_clicks=False, track=track)
     term, batch, catalogue = model.freshness, test.dataset[:6], test.dataset.catalogue
     published, category = catalogue.feature("published"), catalogue.feature("category")
 
@@ -42,15 +43,18 @@ def test_the_term_follows_its_description(small):
         last, new = batch["item_id_list"][row, batch["item_length"][row] - 1], int(not term.known[item])
         place = age(item, row)
         bends = term.bends[age(last, row) + 29 * (not term.known[last]), new].detach()
-        usual = term.curve[place] + 0.3 * term.of_category[category[item]]
+        usual = term.curve[place] + trust * 0.3 * term.of_category[category[item]]
         if_new = term.if_new[place] + term.of_length[catalogue.feature("length_class")[item]]
-        same = (category[item] == category[last]) * (term.same_category[0] + new * term.same_category[1])
+        same = (category[item] == category[last]) * (term.same_category[0] + for_new * new * term.same_category[1])
         return 10 * (usual + new * if_new + same).item() + 3 * np.interp(place, np.linspace(0, 27, 7), bends)
 
     items = torch.arange(1, len(catalogue), 7)
     expected = torch.tensor([[by_hand(row, item) for item in items] for row in range(6)]).float()
     assert_close(term(items, batch, None), expected, atol=1e-4, rtol=1e-4)
     assert_close(term(items.expand(6, -1), batch, None), expected, atol=1e-4, rtol=1e-4)
+    query = model.encode(batch)
+    inner = query @ model.item_vectors(items).T * term.known[items]
+    assert_close(model.logits(query, items, batch), trust * inner + expected, atol=1e-4, rtol=1e-4)
 
 
 def test_recent_clicks_equal_a_plain_sum_in_training_and_in_ranking(small):

@@ -16,6 +16,7 @@ KNOTS = 7  # the last click's age bends the curve at so many ages
 # Adam moves every weight by about the learning rate. These weights must be learned before the ids absorb them.
 QUICK, BRISK = 10, 3
 LOWEST = -1e4
+STALE_TRUST = 0.5
 
 
 class Freshness(nn.Module):
@@ -30,6 +31,10 @@ class Freshness(nn.Module):
     An article is new if it came out after the model last trained, so that its id means nothing. Training imitates
     that: each example has a `known_until`, a random while before its request, and `last_known` is the last article
     available by then.
+
+    Training cannot imitate one thing: its weights have seen each example's own day. So ranking on the frozen track
+    takes the model's inner product and the categories' heights only `trust` times, and leaves out the training days'
+    lower bonus for a new article of the same category.
     """
 
     known: Tensor
@@ -41,6 +46,7 @@ class Freshness(nn.Module):
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__()
         self.catalogue, self.live = dataset.catalogue, config["track"] == "live"
+        self.stale = not self.live and config["protocol"] != "impression"
         self.knows_available = self.live or config["candidates"] == "out"
         self.ITEM_SEQ = config["ITEM_ID_FIELD"] + config["LIST_SUFFIX"]
         self.ITEM_SEQ_LEN = config["ITEM_LIST_LENGTH_FIELD"]
@@ -58,10 +64,13 @@ class Freshness(nn.Module):
             self.register_buffer(name, values, persistent=False)
         if self.category is not None:
             self.of_category = nn.Parameter(torch.zeros(dataset.num("category")))
-            self.same_category = nn.Parameter(torch.zeros(2))  # for known articles, and more for new ones
+            self.same_category = nn.Parameter(torch.zeros(2))  # for all articles, and on top for new ones
         if self.length_class is not None:
             self.of_length = nn.Parameter(torch.zeros(dataset.num("length_class")))
         self.of_staleness = nn.Parameter(torch.zeros(AGE_BINS))
+
+    def trust(self, training: bool) -> float:
+        return STALE_TRUST if self.stale and not training else 1.0
 
     def is_new(self, items: Tensor, interaction: Any) -> Tensor:
         """For [C] or [B, C] items; the result broadcasts to [B, C]."""
@@ -98,8 +107,9 @@ class Freshness(nn.Module):
             category = self.category[items]
             same = (category.masked_fill(category == 0, -1) == self.category[last]).float()
             usual, more = QUICK * self.same_category
-            terms = (terms + BRISK * self.of_category[category]).addcmul(usual, same)
-            if_new = if_new.addcmul(more, same)
+            terms = (terms + self.trust(training) * BRISK * self.of_category[category]).addcmul(usual, same)
+            if training or not self.stale:
+                if_new = if_new.addcmul(more, same)
         return terms.addcmul(if_new, new.float())
 
     def mask_scores(self, scores: Tensor, items: Tensor, interaction: Any) -> Tensor:
