@@ -1,0 +1,38 @@
+# Real unclicks, play times, likes and dislikes: KuaiRand-Pure's standard log from 25 April 2022 on. docs/datasets.md
+# has the command that converts it. Every row is compared with DUMN. For the last two groups, run the file again with
+# --baselines=CARFeedback or --baselines=CARTrend, which trains nothing.
+title: KuaiRand, with real feedback
+dataset: kuairand
+protocol: impression
+track: live
+test_start: 2022-05-04T16:00Z
+seeds: 3
+metrics: [PooledAUC, ReaderAUC, PooledLogLoss]
+compare: [pooledauc, readerauc]
+baselines: [DUMN]
+models:
+  - DUMN
+  - DIN
+  # The best of four settings on the validation rows. As for DUMN, hourly updates lowered its AUC there.
+  - model: DIN
+    label: DIN tuned
+    mlp_hidden_size: [80, 40]
+    learning_rate: 0.01
+    train_batch_size: 1024
+    weight_decay: 0.0001
+    update_period: ~
+  # Validation chooses DUMN's first epoch, so its ablations save the second.
+  - {<<: &dumn {model: DUMN, epochs: 1}, label: no counts, use_counts: false}
+  - {<<: *dumn, label: no context, use_context: false}
+  - {<<: *dumn, label: clicks only, feedback_histories: clicks}
+  - {<<: *dumn, label: clicks and unclicks only, feedback_histories: implicit}
+  - {<<: *dumn, label: no purification, use_purification: false}
+  - {<<: *dumn, label: no memory, use_memory: false}
+  - {<<: *dumn, label: no gate, feedback_fusion: concat}
+  - {<<: *dumn, label: no triplet loss, use_triplet_loss: false}
+  # These two learn which article a reader prefers, and not how much a reader clicks: compare them by readerauc.
+  - &feedback {model: CARFeedback, <<: &ranker {metrics: [ReaderAUC, PooledAUC], update_period: ~}, epochs: 1}
+  - {<<: *feedback, label: CARFeedback without reading times, use_reading_time: false}
+  - {<<: *feedback, label: CARFeedback without skips, use_negative_loss: false}
+  - &trend {model: CARTrend, <<: *ranker}
+  - {<<: *trend, label: CARTrend without reading times, without: [feedback], use_reading_time: false}
