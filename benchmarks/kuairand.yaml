@@ -13,14 +13,16 @@ baselines: [DUMN]
 models:
   - DUMN
   - DIN
-  # The best of four settings on the validation rows. As for DUMN, hourly updates lowered its AUC there.
+  # The best of six settings on days before the cut. As for DUMN, daily updates beat hourly ones, and none.
   - model: DIN
     label: DIN tuned
     mlp_hidden_size: [80, 40]
     learning_rate: 0.01
     train_batch_size: 1024
     weight_decay: 0.0001
-    update_period: ~
+    update_period: 1d
+    update_epochs: 1
+    update_batch_size: 1024
   # Validation chooses DUMN's first epoch, so its ablations save the second.
   - {<<: &dumn {model: DUMN, epochs: 1}, label: no counts, use_counts: false}
   - {<<: *dumn, label: no context, use_context: false}

@@ -13,7 +13,7 @@ from recbole_newsfb.model.sequential_recommender.carfeedback import CARFeedback
 from recbole_newsfb.units import HOUR
 
 # What an export that lacks a key was trained with.
-ADDED_SETTINGS = {"freshness": False, "use_vectors": False, "use_similarity": False, "use_counts": False}
+ADDED_SETTINGS = {"freshness": False, "use_vectors": False, "use_similarity": False, "reader_scale": 1.0}
 # In version 0.1.0, an encoder's layers for titles were its own.
 RENAMED = {
     r"\b(articles|titles)\.attention\.": r"\1.views.title.context.",

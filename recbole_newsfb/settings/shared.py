@@ -66,6 +66,7 @@ class ModelKeys(Section):
     memory_slots = Setting[int](INHERITED, least=1)
     memory_size = Setting[int](INHERITED, least=1)
     memory_temperature = Setting[float](INHERITED, least=0.001)
+    reader_scale = Setting[float](INHERITED, least=0.0)
     context_size = Setting[int](INHERITED, least=1)  # and DIN
     like_seconds = Setting[float](INHERITED, least=0.0)
     dislike_seconds = Setting[float](INHERITED, least=0.0)

@@ -36,7 +36,7 @@ def addressed(memory, key):
 
 def by_the_equations(model, batch, row):
     """One row's click probability, triplet loss, and for each history its write as (erased, added)."""
-    user = model.user_tables[0].weight[batch["session_id"][row]] + model.last_article(batch["last_item"])[row]
+    user = 0.1 * model.user_tables[0].weight[batch["session_id"][row]] + model.last_article(batch["last_item"])[row]
     item = model.articles(batch["item_id"])[row]
     lists = {kind: batch[field][row] for kind, field in FIELDS.items()}
     lists = {kind: model.articles(items)[items > 0] for kind, items in lists.items()}

@@ -88,6 +88,7 @@ class DUMN(ContextRecommender):
         self.register_buffer("user_tokens", torch.stack([users[name] for name in names]), persistent=False)
         zeros = [torch.zeros(dataset.num(name), size) for name in names]  # a user that training never met keeps them
         self.user_tables = nn.ModuleList(nn.Embedding.from_pretrained(x, freeze=False, padding_idx=0) for x in zeros)
+        self.user_scale = config["reader_scale"] if config["user"] == "reader" else 1  # plugin only
         self.last_article = None  # plugin only
         if config["user"] == "reader" and config["use_last_article"]:  # plugin only: attention is blind to order
             self.last_article = ArticleEncoder(dataset, size, use_ids=True)
@@ -101,7 +102,7 @@ class DUMN(ContextRecommender):
         self.to_memory = nn.Linear(size, config["memory_size"], bias=False)
 
         # The first layer is in two parts, so that a request's part and an article's are each found once.
-        self.use_counts, widths = config["use_counts"], [*config["mlp_hidden_size"], 1]
+        self.use_counts, widths = bool(config["use_counts"]), [*config["mlp_hidden_size"], 1]
         request_size = size + len(self.kinds) * (self.fusions[0].size + self.use_counts)
         self.context = ContextEmbedding(config, dataset)  # plugin only: the paper has no context
         request_size += self.context.size  # plugin only
@@ -147,6 +148,7 @@ class DUMN(ContextRecommender):
     def user_vectors(self, interaction: Any) -> Tensor:
         tokens = self.user_tokens[:, interaction[self.USER_ID]]
         users = torch.stack([table(row) for table, row in zip(self.user_tables, tokens)]).sum(dim=0)  # noqa: B905
+        users = self.user_scale * users  # plugin only
         if self.last_article:  # plugin only
             return users + self.last_article(interaction["last_item"])
         return users

@@ -4,6 +4,7 @@ mlp_hidden_size: [64, 32]       # (list of int) The last layers, which run for e
 target_attention: False         # (bool) Let the candidate take part in the attention, as in the paper. Slow to rank.
 feedback_histories: all         # (str) all, implicit (clicks and unclicks), clicks, or merged (all in one list).
 use_counts: True                # (bool) The last layers also get the length of each history. Not in the paper.
+reader_scale: 0.1               # (float) Scales a reader's own vector, which would soon learn their few rows by heart.
 use_last_article: True          # (bool) Where the user is the reader, the last article is one of their fields.
 context_size: 8                 # (int) Size of each field of the context, such as the device. Not in the paper.
 use_purification: True          # (bool) Take dislikes out of clicks, and likes out of unclicks.
@@ -36,6 +37,8 @@ protocols:
     triplet_weight: 0.1
     learning_rate: 0.01
     train_batch_size: 1024
-    weight_decay: 0.0001        # or a second pass learns the readers' ids by heart
-    update_period: ~            # the histories follow the stream, and hourly steps only unsettle the probabilities
+    weight_decay: 0.0001
+    update_period: 1d           # the histories follow the stream, and hourly steps only unsettle the probabilities
+    update_epochs: 1
+    update_batch_size: 1024
     mlp_hidden_size: [200, 80]
