@@ -11,7 +11,7 @@ import torch
 from recbole_newsfb import Recommender
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.fastpath.kernels import QuickKernels
-from recbole_newsfb.host.run import run
+from recbole_newsfb.host.run import configure, run
 from tests.articles import NARROW, WORDS, by_topic, write_site
 from tests.support import prepared
 
@@ -50,6 +50,15 @@ def test_they_are_read_on_recboles_own_splits_too(sites):
         for trainer, train, *_ in (ours, theirs)
     ]
     torch.testing.assert_close(*found)
+
+
+def test_carfeedback_changes_its_defaults_for_impressions_only_with_vectors(sites):
+    given = sites | {"protocol": "impression"}
+    losses = [
+        configure(*who, given).loss_type
+        for who in [("CARFeedback", "topics"), ("CARFeedback", "plain"), ("TCAR", "topics")]
+    ]
+    assert losses == ["NCE", None, None]
 
 
 def test_without_use_vectors_nrms_is_the_papers(sites):

@@ -11,6 +11,7 @@ dropout_prob: 0.0               # (float)
 id_dropout_prob: 0.0            # (float)
 lr_schedule: constant           # (str)
 recent_share: 0.0               # (float)
+signals: {}
 sources:
   globo:
     publish_time_zone: Etc/GMT-5  # (str) UTC+5, our estimate of the clock that the authors' code ran on.
