@@ -6,6 +6,7 @@ protocol: impression
 seeds: 3
 columns: [impressionauc, impressionmrr, ndcg@5, ndcg@10]
 baselines: [NRMS]
+use_vectors: false  # their similarity is blind to order, and is not in the paper
 models:
   - NRMS
   - {model: NRMS, label: NRMS with positions, use_positions: true}
@@ -16,6 +17,10 @@ models:
   - {model: TempRec, label: TempRec with K = 1, recent_clicks: 1}
   - {model: TempRec, label: TempRec with K = 5, recent_clicks: 5}
   - {model: TempRec, label: TempRec with w unclamped, clamp_penalty: false}
+  - LSTUR
+  - {model: LSTUR, label: LSTUR reversed, history_order: reversed}
+  - {model: LSTUR, label: LSTUR shuffled, history_order: shuffled}
+  - {model: LSTUR, label: TempRec on LSTUR, recency_penalty: true}
 published:
   source: Wu et al., arXiv 2108.08984v2, on MIND-large, taken from a summary of the paper
   dataset: mind
@@ -28,4 +33,6 @@ published:
     causal and shuffled: {impressionauc: 0.6806, ndcg@10: 0.4192}
     TempRec: {impressionauc: 0.6877, ndcg@10: 0.4258}
     LSTUR: {impressionauc: 0.6843, ndcg@10: 0.4227}
+    LSTUR shuffled: {impressionauc: 0.6876, ndcg@10: 0.4255}
+    TempRec on LSTUR: {impressionauc: 0.6899, ndcg@10: 0.4278}
     DAN: {impressionauc: 0.6796, ndcg@10: 0.4195}
