@@ -6,10 +6,14 @@ any_learner: &learner
 CARFeedback: *learner  # and CAR
 CARTrend:
   learning_rate: {low: 0.0005, high: 0.01, log: true}
-TextRecommender: &text  # NRMS, NAML, LSTUR, NPA and MINER
+NRMS: &text
   learning_rate: {low: 0.0001, high: 0.01, log: true}
   embedding_size: &sizes [32, 64, 128]
   dropout_prob: &dropout [0.0, 0.1, 0.2, 0.3, 0.5]
+NAML: *text
+LSTUR: *text
+NPA: *text
+MINER: *text
 TempRec: {<<: *text, recent_clicks: [1, 2, 3, 5]}
 DUMN: {<<: *learner, embedding_size: [16, 32, 64], triplet_weight: {low: 0.01, high: 1.0, log: true}}
 TailNet: {<<: *learner, embedding_size: *sizes, dropout_prob: *dropout}

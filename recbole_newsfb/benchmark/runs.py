@@ -120,6 +120,8 @@ class Run:
     def _own_files(self) -> list[Path]:
         """The user's code, and any file that a setting names, such as pretrained weights."""
         named = [x for _, x in sorted(self.settings.items()) if isinstance(x, str) and os.path.isfile(x)]  # noqa: PTH113
+        if (folder := self.settings.get("language_model")) and Path(folder).is_dir():
+            named += sorted(str(path) for path in Path(folder).iterdir() if path.is_file())
         return [*map(Path, named), *self.own_code, *imported_files(self.config.model_class)]
 
 

@@ -49,8 +49,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     group = parser.add_argument_group("content vectors (default: the publisher's, else TF-IDF of titles at load)")
     add = group.add_mutually_exclusive_group().add_argument
-    add("--encoder", metavar="MODEL", help="encode titles with a sentence-transformers model or folder")
-    add("--word-vectors", type=Path, metavar="FILE", help="average a title's word vectors (.vec or .txt)")
+    add("--encoder", metavar="MODEL", help="encode titles and abstracts with a sentence-transformers model")
+    add("--word-vectors", type=Path, metavar="FILE", help="pretrained word vectors (.vec or .txt)")
     add(
         "--vectors",
         type=Path,

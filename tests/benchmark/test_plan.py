@@ -111,7 +111,8 @@ def test_mistakes_are_named_before_any_run(plans, content, message):
 def stand_ins(data_path, tmp_path_factory):
     """The small dataset under the name, and with the protocols, of each real one."""
     root = tmp_path_factory.mktemp("stand_ins")
-    for config in [*(ROOT / "dataset_configs").glob("*.yaml"), ROOT / "dataset_configs" / "globo-meta.yaml"]:
+    configs = ROOT / "dataset_configs"
+    for config in [*configs.glob("*.yaml"), configs / "globo-meta.yaml", configs / "mind-sample.yaml"]:
         folder = root / config.stem
         folder.mkdir()
         for file in Path(data_path, "small").iterdir():
