@@ -17,5 +17,5 @@ models:
   - TempRec
   - CARFeedback
   - MINER
-  - NPA
-  - {model: NRMS, label: NRMS without vectors, use_vectors: false}
+  - {model: NPA, seeds: 1}
+  - {model: NRMS, label: NRMS without vectors, use_vectors: false, seeds: 1}
