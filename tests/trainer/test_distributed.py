@@ -1,20 +1,19 @@
 """Real processes, on loopback with gloo."""
 
 import json
+import multiprocessing
 import socket
-import subprocess
-import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
+from torch.multiprocessing import start_processes
 
 from recbole_newsfb import Recommender
 from recbole_newsfb.cli.run_recbole import main
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.run import run
 from recbole_newsfb.trainer import distributed
-
-COMMAND = [sys.executable, "-c", "from recbole_newsfb.cli.run_recbole import main; main()"]
 
 
 def flags(settings):
@@ -46,12 +45,16 @@ def test_two_processes_train_and_test_as_one_does(small, port):
         assert both["test"][name] > untrained["test"][name] + 0.06
 
 
-def test_two_commands_give_a_checkpoint_the_metrics_that_one_process_does(small, port):
+def test_two_commands_give_a_checkpoint_the_metrics_that_one_process_does(small, port, monkeypatch):
+    # The test above starts its processes afresh. Forking spares these three their imports.
+    monkeypatch.setattr("torch.multiprocessing.spawn", partial(start_processes, start_method="fork"))
     settings = small | {"world_size": 2, "port": port, "export_dir": "export"}
-    second = subprocess.Popen([*COMMAND, *flags(settings | {"group_offset": 1})])
+    second = multiprocessing.get_context("fork").Process(target=main, args=[flags(settings | {"group_offset": 1})])
+    second.start()
     try:
         both = result_of(settings)
-        assert second.wait(timeout=120) == 0
+        second.join(timeout=120)
+        assert second.exitcode == 0
     finally:
         second.kill()
     assert len(Recommender.load("export").recommend(["11"])) == 10
