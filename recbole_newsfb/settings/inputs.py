@@ -33,6 +33,9 @@ class InputSettings(Section):
         "last_article",
         "What [general and context-aware models](zoo.md) take as the user",
         choices=("last_article", "reader"),
+        shown="`last_article`; `reader` for DUMN where there are reader ids, and for LSTUR and NPA",
         unused_by=RECBOLE,
     )
-    use_context = Setting(True, "Whether context-aware models get the device, region and so on", unused_by=RECBOLE)
+    use_context = Setting(
+        True, "Whether context-aware models and DIN get the device, region and so on", unused_by=RECBOLE
+    )

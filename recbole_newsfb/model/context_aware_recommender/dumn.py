@@ -54,6 +54,8 @@ class DUMN(ContextRecommender):
       spreads writes almost evenly, which would draw the slots together.
     - The last layers also get the logarithm of each history's length. Attention takes a weighted mean, and so
       cannot tell a user who clicked nine times in ten from one who clicked once.
+    - Where batches have them, it also reads a request's context, and its last article as one of the reader's
+      fields. The reader's own vector is then scaled down, or it would learn their few rows by heart.
 
     Our choices, where we could not tell the paper's: a batch makes the mean of its rows' writes, with a sigmoid
     to erase and a tanh to add. A triplet's anchor is what a row reads back after its own write, its positive
