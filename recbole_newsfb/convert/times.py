@@ -51,7 +51,7 @@ def parse_times(values: pa.Array, zone: str | None = None, pattern: str | None =
     if pa.types.is_floating(values.type) or (pa.types.is_integer(values.type) and not pattern):
         return _from_epoch(blank(values, pc.is_nan(values)))
     if not pattern and len(values) and (iso := re.fullmatch(_ISO, str(values[0].as_py()))):
-        with suppress(pa.ArrowInvalid):  # a tidy column needs none of the copies below
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # a tidy column needs none of the copies below
             return parse_times(values.cast(pa.timestamp("ns", "UTC" if iso[2] else None)), zone)
     text = known_text(values)
     if text.null_count == len(text):

@@ -202,6 +202,7 @@ def test_times_that_are_ambiguous_or_none():
         parse_times(pa.array(["04/03/2024 10:00"]))
     assert parse_times(pa.array(["04/03/2024 10:00", None]), pattern="%d/%m/%Y %H:%M").to_pylist() == [T, None]
     assert parse_times(pa.array([20240304100000]), pattern="%Y%m%d%H%M%S").to_pylist() == [T]
+    assert parse_times(pa.array(["2024-03-04T10:00:00Z"], pa.string_view())).to_pylist() == [T]
     for value in ("now", 45355.4, 20240304, "", "1.70955E+12"):
         with pytest.raises(InputError, match="is not a time"):
             parse_time(value)
