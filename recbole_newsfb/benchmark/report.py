@@ -140,6 +140,9 @@ def _details(row: Row) -> dict[str, Any]:
     flags = {"model": run.model, "dataset": run.dataset, **run.settings}
     for key in foreign_keys(run.config, run.settings):
         del flags[key]
+    result = row.results.get((plan.folds[0], plan.seeds[0]), {})
+    settings = run.identity["settings"] | result.get("fitted_settings", {})
+    settings.pop("for_shops", None)
     trials = [
         [format_settings(trial.values) or "defaults", "broke down" if trial.score is None else f"{trial.score:.4f}"]
         for trial in row.trials
@@ -147,7 +150,7 @@ def _details(row: Row) -> dict[str, Any]:
     return {
         "row": row,
         "command": shlex.join(["run_recbole", *(f"--{key}={value}" for key, value in flags.items())]),
-        "settings": format_settings(dict(sorted(run.identity["settings"].items()))),
+        "settings": format_settings(dict(sorted(settings.items()))),
         "tuned": format_settings(row.tuned),
         "trials": Table("", ["Trial", f"validation {run.config.valid_metric.lower()}"], trials) if trials else None,
     }

@@ -28,9 +28,16 @@ def run(args: argparse.Namespace) -> None:
     config = checked_config(args.model, args.dataset, args.config_files.split(), parse_settings(args.settings))
     origins = config.origins | dict.fromkeys(config.external_config_dict, "given")
     shown = origins.keys() | FIELDS.keys() | (model_keys() - general_keys())
-    hidden = {"protocols", *Derived.fields()}
+    hidden = {"protocols", "for_shops", *Derived.fields()}
+    for_shops = config["for_shops"] or {}
     for key in sorted(config.final_config_dict.keys() - hidden, key=str.lower):
         if args.all or key in shown:
             about = re.sub(r"\[(.*?)\]\(.*?\)", r"\1", FIELDS[key].about) if key in FIELDS else ""  # without links
-            line = f"{key}: {'~' if config[key] is None else config[key]}"
+            if key in for_shops:
+                about = f"Becomes {_spelt(for_shops[key])} if the catalogue turns over slowly. {about}"
+            line = f"{key}: {_spelt(config[key])}"
             print(f"{line:40} # {origins.get(key, 'RecBole'):9}{about}".rstrip())
+
+
+def _spelt(value: object) -> str:
+    return "~" if value is None else str(value)

@@ -142,6 +142,8 @@ class NewsConfig(Settings, Config):
             of_model |= values if protocol in PROTOCOLS and self._signals().get(signal, "absent") != "absent" else {}
         of_model |= of_model.pop("protocols", {}).get(protocol, {})
         of_model |= of_model.pop("tracks", {}).get(track, {})
+        if "for_shops" in of_model:  # these wait for the data, and the user's own settings win over them too
+            of_model["for_shops"] = {key: value for key, value in of_model["for_shops"].items() if key not in given}
         self._add_defaults("model", of_model)
         self._add_defaults("dataset", {"protocol": protocol, "data_path": str(self.folder.parent)})
         self._add_defaults("loss", self._defaults_of_the_loss())

@@ -12,7 +12,6 @@ from recbole_newsfb.data.dataset import ITEM_TOKENS, NewsDataset
 from recbole_newsfb.data.recency import latest_turnover
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.own_models import recbole_base
-from recbole_newsfb.host.zoo import model_defaults
 from recbole_newsfb.limits import check_memory
 from recbole_newsfb.settings import Settings
 from recbole_newsfb.settings.reading import read_settings
@@ -59,10 +58,9 @@ def check_needs(model: Any, folder: Path, under_protocol: bool) -> None:
 def fit_to_dataset(config: Settings, dataset: NewsDataset) -> None:
     """Fit a model's defaults to the dataset, and stop one that would run out of memory."""
     needs, name = needs_of(config.model_class), config.model
-    if (for_shops := model_defaults(config.model_class).get("for_shops")) and _catalogue_lasts(dataset):
-        chosen = {key: value for key, value in for_shops.items() if key not in config.external_config_dict}
-        config.final_config_dict.update(chosen)
-        getLogger().info(f"The catalogue turns over slowly, so {name} takes its defaults for shops: {chosen}")
+    if (for_shops := config["for_shops"]) and _catalogue_lasts(dataset):
+        config.final_config_dict.update(for_shops)
+        getLogger().info(f"The catalogue turns over slowly, so {name} takes its defaults for shops: {for_shops}")
     if key := needs.features:
         kinds = [FeatureType.TOKEN, FeatureType.TOKEN_SEQ] if isinstance(config[key], list) else [FeatureType.TOKEN]
         present = dataset.fields(kinds, [FeatureSource.ITEM])

@@ -12,10 +12,12 @@ from recbole.utils import get_model
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.evaluator.news_metrics import NEWS_METRICS
 from recbole_newsfb.host import compat
-from recbole_newsfb.host.own_models import load_model, source_file
+from recbole_newsfb.host.own_models import is_own, load_model, source_file
 from recbole_newsfb.host.patching import overlay, redirect
 from recbole_newsfb.settings.names import OUR_MODELS, model_names, unknown_model
 from recbole_newsfb.settings.reading import read_settings
+
+BLOCKS = {"sources", "signals", "protocols", "tracks", "for_shops"}  # a model's defaults for some runs only
 
 
 def install() -> None:
@@ -70,8 +72,18 @@ def model_defaults(model: type) -> dict[str, Any]:
         source = source_file(kind)
         for folder in [OUR_MODELS / "properties", *([source.parent] if source else [])]:
             if (path := folder / f"{kind.__name__}.yaml").exists():
-                settings |= read_settings(path)
+                values = read_settings(path)
+                if is_own(kind):  # or its base's blocks would override the user's values
+                    for name in BLOCKS & settings.keys():
+                        settings[name] = _without(settings[name], values.keys() - BLOCKS)
+                settings |= values
     return settings
+
+
+def _without(block: Any, keys: set[str]) -> Any:
+    if not isinstance(block, dict):
+        return block
+    return {name: _without(inner, keys) for name, inner in block.items() if name not in keys}
 
 
 @cache
