@@ -17,7 +17,7 @@ from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.data.loader import NewsLoader, training_loader
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.fastpath.wrapping import build_model
-from recbole_newsfb.host.config import NewsConfig, check_config
+from recbole_newsfb.host.config import OUTPUTS, NewsConfig, check_config
 from recbole_newsfb.host.needs import fit_to_dataset
 from recbole_newsfb.host.own_models import is_own, warn_of_unset
 from recbole_newsfb.host.recbole_data import ClickRowsDataset, refusals_as_lines, round_times
@@ -74,6 +74,7 @@ def load_data_and_model(model_file: str | Path) -> tuple:
     """A checkpoint's Config, model, dataset and three loaders. It is a pickle, so load only your own."""
     checkpoint = read_checkpoint(model_file)
     config = checkpoint["config"]
+    config.final_config_dict.update(dict.fromkeys(OUTPUTS))  # or testing it would write over a later run's export
     if config.device.type == "cuda" and (config.device.index or 0) >= torch.cuda.device_count():
         config.device = torch.device("cpu")  # it was trained on a GPU that this machine lacks
     init_logger(config)

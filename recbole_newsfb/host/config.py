@@ -29,7 +29,8 @@ ONE_NEGATIVE = {"distribution": "uniform", "sample_num": 1}
 OF_THE_TRACK = ("valid_share", "false_gap", "false_gap_in")
 IMPLY_A_PROTOCOL = ("track", "fold", "test_period", "test_start")
 # Where a run's results go, and which processes make them. A resumed run does not take these from its checkpoint.
-OF_ONE_RUN = ("resume", "result_file", "cases_file", "prediction_file", "export_dir", "export_at")
+OUTPUTS = ("result_file", "cases_file", "prediction_file", "export_dir")
+OF_ONE_RUN = ("resume", *OUTPUTS, "export_at")
 OF_ONE_LAUNCH = ("nproc", "world_size", "ip", "port", "offset", "local_rank")
 
 

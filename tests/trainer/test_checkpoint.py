@@ -15,7 +15,7 @@ from tests.ring import ARTICLES, HEADER, QUICK, START, convert, ring, write
 from tests.support import prepared
 
 install()
-from recbole_newsfb.host.build import load_data_and_model  # noqa: E402
+from recbole_newsfb.host.build import build_trainer, load_data_and_model  # noqa: E402
 
 SETTINGS = QUICK | {"checkpoint_dir": "saved", "stopping_step": 50}
 
@@ -51,6 +51,16 @@ def test_worse_epochs_never_replace_the_best(more):
         assert second.result["valid"] == first.result["valid"] and second.result["test"] == first.result["test"]
         _, model, dataset, *_ = load_data_and_model(first.saved_model_file)
         assert torch.equal(scores(model, dataset), scores(first.model, dataset))
+
+
+def test_testing_a_loaded_checkpoint_writes_over_no_results():
+    convert(ring())
+    first = trained(epochs=1, result_file="result.json", export_dir="export")
+    files = [Path("result.json"), Path("export/model.json")]
+    before = [path.read_bytes() for path in files]
+    config, model, *_, test = load_data_and_model(first.saved_model_file)
+    assert build_trainer(config, model).evaluate(test, load_best_model=False) == first.result["test"]
+    assert [path.read_bytes() for path in files] == before
 
 
 def test_without_validation_the_last_epoch_stands():
