@@ -16,7 +16,8 @@ def gru(*args: Any) -> tuple[Tensor, Tensor]:
     plain = layers == 1 and not bidirectional and (packed or args[-1])  # the last is batch_first
     if not (plain and clicks.is_cpu) or start.requires_grad or start.any():
         return torch.gru(*args)
-    input_weight, state_weight, input_bias, state_bias = (*weights, None, None)[:4]
+    input_weight, state_weight, *biases = weights
+    input_bias, state_bias = biases or (None, None)
     if not packed:
         rows, width, _ = clicks.shape
         inputs = linear(clicks.transpose(0, 1).flatten(0, 1), input_weight, input_bias)
