@@ -19,6 +19,7 @@ RENAMED = {
     r"\b(articles|titles)\.attention\.": r"\1.views.title.context.",
     r"\b(articles|titles)\.pool\.": r"\1.views.title.pool.",
 }
+GROWING_TABLES = {"state.counts"}  # counters that gain columns at their end, which an older model never reads
 WAVES = 16
 SHORTEST, LONGEST = 12, 40_000  # periods in hours
 LATEST = 1 << 50  # milliseconds; an unknown time is later than this

@@ -44,6 +44,7 @@ class ModelKeys(Section):
     rivals = Setting[int](INHERITED, least=1, most=1000)
     max_examples = Setting[int](INHERITED, least=1)
     max_clicks = Setting[int](INHERITED, least=1)
+    rehearsals = Setting[int](INHERITED, least=0, most=100)
     average_steps = Setting[int](INHERITED, least=1)
     luck_penalty = Setting[float](INHERITED, least=0.0)
     # Models that read text

@@ -42,7 +42,7 @@ class TrainingSettings(Section):
         INHERITED,
         "RecBole's optimizers, or Muon for the linear layers with Adam for the rest",
         choices=("adam", "adamw", "sgd", "adagrad", "rmsprop", "sparse_adam", "muon"),
-        shown="`adam`; `muon` for live CARTrend",
+        shown="`adam`; `muon` for CARTrend",
     )
     loss_type = Setting[str | None](
         INHERITED,

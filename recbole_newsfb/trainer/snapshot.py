@@ -22,7 +22,7 @@ from recbole_newsfb.data.open_sessions import OpenSessions
 from recbole_newsfb.fastpath.wrapping import build_model
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.model.counting.counters import Counters
-from recbole_newsfb.model.migrations import ADDED_SETTINGS, as_exported, renamed
+from recbole_newsfb.model.migrations import ADDED_SETTINGS, GROWING_TABLES, as_exported, renamed
 from recbole_newsfb.settings import Settings, StoredSettings
 from recbole_newsfb.units import HOUR
 
@@ -187,6 +187,8 @@ def _restored(fresh: Any, name: str, arrays: dict[str, np.ndarray], items: tuple
         restored = {field: _restored(part, f"{name}.{field}", arrays, items) for field, part in parts.items()}
         return fresh._replace(**restored) if parts else fresh
     old = arrays[name].view(fresh.dtype)
+    if name in GROWING_TABLES and old.shape[1] < fresh.shape[1]:
+        old = np.pad(old, [(0, 0), (0, fresh.shape[1] - old.shape[1])])
     if old.shape[1:] != fresh.shape[1:]:
         raise ValueError(f"{name} has another shape")
     return np.concatenate([old, fresh[len(old) :]]) if (len(old), len(fresh)) == items else old

@@ -1,5 +1,6 @@
 """CARTrend's training examples: the features as they stood at each request, recorded in one replay of the clicks."""
 
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -7,15 +8,18 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from recbole_newsfb.data.columns import Ragged
+from recbole_newsfb.data.columns import Ragged, Requests
 from recbole_newsfb.data.dataset import NewsDataset
+from recbole_newsfb.data.unclicked import unclicked_lists
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.model.cartrend.features import Column, Selection
-from recbole_newsfb.model.cartrend.replay import RequestBatch, replay
+from recbole_newsfb.model.cartrend.replay import Replayer, RequestBatch
+from recbole_newsfb.model.cartrend.threads import workers
 from recbole_newsfb.model.cartrend.trends import TrendCounters
 
-REQUESTS_AT_ONCE = 512
+REQUESTS_AT_ONCE = 256
 ANONYMOUS_SHARE = 0.05  # this share of examples lose their reader and context, as served requests may lack them
+ENOUGH_EXAMPLES = 100_000  # to do without those that are unlike the cases
 MOST_HIDDEN = 0.8  # on the frozen track, at most this share of the time before a request is hidden from its counts
 
 
@@ -26,8 +30,8 @@ class Examples(NamedTuple):
     features: Tensor  # [examples, C, columns]
     request_features: Tensor  # [examples, columns]
     weights: Tensor  # [examples, C] how many shortlisted articles each candidate represents
-    context: Tensor  # [examples, fields]
     unseen: Tensor  # [examples, C] whether no click on the candidate had been counted
+    context: Tensor  # [examples, fields]
 
     @classmethod
     def empty(cls, size: int, candidates: int, selection: Selection, fields: int) -> "Examples":
@@ -43,55 +47,73 @@ class Examples(NamedTuple):
 
 def replay_examples(
     dataset: NewsDataset, counters: TrendCounters, selection: Selection, shortlist_size: int
-) -> tuple[NewsDataset, Examples]:
-    """A sample of the dataset's examples, without those whose target missed the shortlist, and their features."""
+) -> tuple[NewsDataset, Examples, Tensor]:
+    """A sample of the dataset's examples whose targets were shortlisted, a table of features, and their rows in it."""
     config, fold = dataset.config, dataset.fold
-    random = np.random.default_rng(config["seed"])
-    counters = counters.following(dataset)
-    begin = counters.waiting.time[:1].min(initial=dataset.known_until)
-    counted = np.flatnonzero(dataset.requests.target_time >= begin)
-    if not len(counted):
-        raise InputError(f"The latest {config['max_clicks']} clicks hold no training example. Raise max_clicks.")
-    requests = dataset.requests[counted[random.permutation(len(counted))[: config["max_examples"]]]]
-    known_until = requests.time
-    if config["track"] == "frozen":  # the counts must be as stale as the test will find them, but never empty
-        longest = np.minimum(fold.period.end - fold.period.cut, (requests.time - begin).clip(min=0) * MOST_HIDDEN)
-        known_until = requests.time - (random.random(len(requests)) * longest).astype(np.int64)
+    requests, known_until = _sample(dataset, counters.following(dataset).waiting.time)
+    width = 1 + config["rivals"]
+    if fold.by_impression:
+        width = min(width, 1 + unclicked_lists(fold).skips(requests).lengths.max())
+    examples = Examples.empty(len(requests), width, selection, len(dataset.contexts))
 
-    negatives, size, kept = config["rivals"], 0, []
-    examples = Examples.empty(len(requests), 1 + negatives, selection, len(dataset.contexts))
-    parts = np.array_split(np.argsort(known_until, kind="stable"), -(-len(requests) // REQUESTS_AT_ONCE))
-    hidden = None if config["show_progress"] else True
-    for rows in tqdm(parts, "Replaying (a first run compiles for a minute)", leave=False, disable=hidden):
-        part, identified = requests[rows], random.random(len(rows)) >= ANONYMOUS_SHARE
+    def record(start: int, counted: TrendCounters, replayer: Replayer) -> None:
+        rows, random = slice(start, start + REQUESTS_AT_ONCE), np.random.default_rng([config["seed"], start])
+        part = requests[rows]
         batch = RequestBatch.of(dataset.gather(part), dataset.item_id_list_field)
+        identified = random.random(len(part)) >= ANONYMOUS_SHARE
         batch = batch._replace(
             known_until=known_until[rows], context=batch.context * identified[:, None], reader=batch.reader * identified
         )
-        items = np.zeros((len(rows), 1 + negatives), np.int32)
+        items = np.zeros((len(part), width), np.int32)
         items[:, 0] = part.target
         if fold.by_impression:  # the negatives are the articles skipped, and there is no shortlist
-            skipped = _shuffled(fold.skipped.take(part.impression), random)[:, :negatives]
+            skipped = _shuffled(unclicked_lists(fold).skips(part), random)[:, : width - 1]
             items[:, 1 : 1 + skipped.shape[1]] = skipped
-        draws = random.random(len(rows))
         length = 0 if fold.by_impression else shortlist_size
-        candidates = replay(counters, selection, batch, items, length, config["repeats"], draws)
-        first_seen = counters.state.first_seen[items]
-        unseen = (first_seen == 0) | (first_seen >= batch.known_until[:, None])
-
-        found = np.flatnonzero(items[:, 0])
-        new = Examples(*(torch.from_numpy(column[found]) for column in (*candidates, batch.context, unseen)))
-        new.features.add_(1).log_()
-        new.request_features.add_(1).log_()
-        _check_finite(new.features, selection.of_candidates)
-        _check_finite(new.request_features, selection.of_request)
+        candidates = replayer(counted, batch, items, length, random.random(len(part)))
+        new = Examples(*map(torch.from_numpy, (*candidates, batch.context)))
+        _check_finite(new.features.add_(1).log_(), selection.of_candidates)
+        _check_finite(new.request_features.add_(1).log_(), selection.of_request)
         for table, column in zip(examples, new, strict=True):
-            table[size : size + len(found)] = column
-        size += len(found)
-        kept.append(rows[found])
-    if not size:
+            table[rows] = column
+
+    own = threading.local()
+
+    def record_in_thread(start: int) -> None:
+        """Each thread has its own counters. It takes its parts in time order, and counts the clicks between them."""
+        if not hasattr(own, "tools"):
+            replayer = Replayer(counters.site, selection, config["repeats"])
+            own.tools = counters.following(dataset), replayer
+        record(start, *own.tools)
+
+    starts, hidden = range(0, len(requests), REQUESTS_AT_ONCE), None if config["show_progress"] else True
+    with workers() as executor:
+        done = executor.map(record_in_thread, starts)
+        list(tqdm(done, "Replaying (a first run compiles)", len(starts), leave=False, disable=hidden))
+    found = examples.items[:, 0].nonzero().squeeze(1)
+    if not len(found):
         raise InputError("No training click was on a shortlisted article, so CARTrend cannot learn. Give it more data.")
-    return dataset.only(requests[np.concatenate(kept)]), Examples(*(table[:size] for table in examples))
+    return dataset.only(requests[found.numpy()]), examples, found
+
+
+def _sample(dataset: NewsDataset, counted: np.ndarray) -> tuple[Requests, np.ndarray]:
+    """Examples from the time of the `counted` clicks, and up to when each knows the clicks, in that order."""
+    config, period, requests = dataset.config, dataset.fold.period, dataset.requests
+    random, begin = np.random.default_rng(config["seed"]), counted[:1].min(initial=dataset.known_until)
+    rows = np.flatnonzero(requests.target_time >= begin)
+    if not len(rows):
+        raise InputError(f"The latest {config['max_clicks']} clicks hold no training example. Raise max_clicks.")
+    rows = random.permutation(rows)
+    if config["cases"] == "last" and not dataset.fold.by_impression:  # prefer the examples that are like the cases
+        last = np.append(requests.session[1:] != requests.session[:-1], True)[rows]
+        rows = np.append(rows[last], rows[~last])[: max(last.sum(), ENOUGH_EXAMPLES)]
+    requests = requests[rows[: config["max_examples"]]]
+    known_until = requests.time
+    if config["track"] == "frozen":  # the counts must be as stale as the test will find them, but never empty
+        longest = np.minimum(period.end - period.cut, (requests.time - begin).clip(min=0) * MOST_HIDDEN)
+        known_until = requests.time - (random.random(len(requests)) * longest).astype(np.int64)
+    order = np.argsort(known_until, kind="stable")
+    return requests[order], known_until[order]
 
 
 def _check_finite(logs: Tensor, columns: list[Column]) -> None:

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recbole_newsfb.model.cartrend.trends import REFRESH_EVERY, Site, Trends
-from recbole_newsfb.model.counting.compiled import fastmath_kernel, inlined, kernel
+from recbole_newsfb.model.cartrend.arrays import clear
+from recbole_newsfb.model.cartrend.trends import REFRESH_EVERY
+from recbole_newsfb.model.counting.compiled import inlined, subroutine
 from recbole_newsfb.model.counting.ring import (
     PACKED_FIELDS,
+    Ring,
     back,
     click_at,
     held,
@@ -28,21 +30,41 @@ VOTE_NAMES = (
     "earlier_nearby",  # near one of those
     *(f"next_same_field{number + 1}" for number in range(PACKED_FIELDS)),  # right after it, if a context field matches
     "next_same_context",  # or if all do
+    "next_exit",  # right after it, and nothing since
+    # These never fade, for sites where little changes.
+    "next_ever",  # right after it
+    "next_similar",  # the same, as far as it read the session's other articles too
+    "around_ever",  # near any of the session's latest articles
+    "around_similar",  # the same, as far as it read the others too
+    "two_steps",  # near an article that is near one of them, where they have few neighbours
 )
-NEXT_HALF_LIVES = (10.0 * MINUTE, 1.5 * HOUR, 1.0 * DAY)
 NEXT_10MIN, NEXT_90MIN, NEXT_1D, PREVIOUS, NEARBY, SAME_PATH, EARLIER_NEXT, EARLIER_NEARBY, SAME_FIELD = range(9)
 SAME_CONTEXT = SAME_FIELD + PACKED_FIELDS
-# The columns of `Pool.evidence` are the votes, and then what this reader has read.
+NEXT_EXIT, NEXT_EVER, NEXT_SIMILAR, AROUND_EVER, AROUND_SIMILAR, TWO_STEPS = range(SAME_CONTEXT + 1, len(VOTE_NAMES))
+FAINTEST = 2.0**-60  # a vote fades no further
+# The columns of `Pool.evidence` are those votes, and then these.
 VOTES = len(VOTE_NAMES)
-IN_SESSION, IN_HISTORY, MINUTES_SINCE_READ, EVIDENCE_COLUMNS = range(VOTES, VOTES + 4)
+NEXT_LIKE_READER = VOTES  # one more vote: right after it, as far as the neighbour read what this reader has
+IN_SESSION, IN_HISTORY, MINUTES_SINCE_READ = range(VOTES + 1, VOTES + 4)  # what this reader has read
+RECENCY = VOTES + 4  # 1 for the session's last article, 1/2 for the one before, and so on
+NEWER_IN_CATEGORY = VOTES + 5  # for one of the NEWEST articles, its rank by age in its category, from 1
+EVIDENCE_COLUMNS = VOTES + 6
 
 NEIGHBOURS = 1000  # clicks visited on the last article
 EARLIER_CLICKS, EARLIER_NEIGHBOURS = 3, 250  # earlier articles that get neighbours too, and clicks visited on each
-REACH = 3  # a neighbour votes for articles up to this many clicks away
+LEAST_VISITS = 500  # what the session's articles leave of these goes to the second step
+OFFSETS = np.array([0, -1, -2, -3, 1, 2, 3])  # the click visited, and the neighbour's clicks around it, which get votes
+STAGES = len(OFFSETS)
 HISTORY = 48  # the reader's latest clicks from before the session
 NEWEST = 600  # the latest articles published
 MAX_SESSION_CLICKS = 10_000
 MAX_POOL = 1 << 15  # more than all of the above can add up to
+# `shared` and `known` say how much of what a neighbour read is in the request's session, and in its reader's history.
+NEIGHBOUR = np.dtype(
+    [("age", "i8"), ("context", "i4"), ("previous", "i4"), ("weight", "f4"), ("shared", "f4"), ("known", "f4")],
+    align=True,
+)
+STEP = np.dtype([("number", "i8"), ("neighbour", "i4"), ("row", "i4")])  # one of a neighbour's clicks
 
 
 class Request(NamedTuple):
@@ -52,6 +74,9 @@ class Request(NamedTuple):
     context: np.ndarray  # [fields] each field's value, as a column of the tables that count by context
     packed_context: int
     reader: int  # 0 is unknown
+    history: np.ndarray  # the reader's articles from before this session, latest first
+    newest: np.ndarray  # the NEWEST articles, oldest first
+    published: int  # how many articles have been published
     counted_until: int  # the time of the latest click counted
     one_click: np.ndarray  # [half-lives] what a click at that time adds to a decayed count
 
@@ -63,132 +88,173 @@ class Pool(NamedTuple):
     size: np.ndarray  # [1] rows in use
     row_of: np.ndarray  # [items]; 0 for an article outside the pool
     evidence: np.ndarray  # [rows, EVIDENCE_COLUMNS]
-    history: np.ndarray  # the reader's articles from before this session, latest first, padded with 0
     new_in_category: np.ndarray  # [categories] how many of the NEWEST articles each has
-    newer_in_category: np.ndarray  # [rows] for one of those articles, its rank by age in its category, from 1
+    neighbours: np.ndarray  # scratch space: a NEIGHBOUR for each click visited
+    trail: np.ndarray  # their STEPs, in the order of OFFSETS
+    stages: np.ndarray  # [STAGES + 1] where the steps with each offset begin
 
-
-@kernel
-def new_pool(n_items: int, n_categories: int) -> Pool:
-    rows = min(n_items, MAX_POOL) + 1
-    return Pool(
-        np.zeros(rows, np.int32),
-        np.ones(1, np.int64),
-        np.zeros(n_items, np.int32),
-        np.zeros((rows, EVIDENCE_COLUMNS), np.float32),
-        np.zeros(HISTORY, np.int32),
-        np.zeros(n_categories, np.float32),
-        np.zeros(rows, np.float32),
-    )
-
-
-@inlined
-def _add(items: np.ndarray, size: np.ndarray, row_of: np.ndarray, item: int) -> int:
-    """The article's row, which is made if it has none. Passing the arrays is quicker than passing the pool."""
-    if not row_of[item]:
-        row_of[item], items[size[0]] = size[0], item
-        size[0] += 1
-    return row_of[item]
+    @classmethod
+    def empty(cls, n_items: int, n_categories: int) -> "Pool":
+        rows = min(n_items, MAX_POOL) + 1
+        return cls(
+            items=np.zeros(rows, np.int32),
+            size=np.ones(1, np.int64),
+            row_of=np.zeros(n_items, np.int32),
+            evidence=np.zeros((rows, EVIDENCE_COLUMNS), np.float32),
+            new_in_category=np.zeros(n_categories, np.float32),
+            neighbours=np.zeros(NEIGHBOURS, NEIGHBOUR),
+            trail=np.zeros(STAGES * NEIGHBOURS, STEP),
+            stages=np.zeros(STAGES + 1, np.int64),
+        )
 
 
 @inlined
-def published_by(site: Site, time: int) -> int:
-    """How many articles had been published by a time."""
-    return int(np.searchsorted(site.publish_times, time, side="right"))
+def _add(pool: Pool, item: int) -> int:
+    """The article's row, which is made if it has none. Item 0 gets row 0."""
+    if (pool.row_of[item] == 0) & (item > 0):
+        pool.row_of[item], pool.items[pool.size[0]] = pool.size[0], item
+        pool.size[0] += 1
+    return pool.row_of[item]
 
 
-@inlined
-def newest_articles(site: Site, time: int) -> np.ndarray:
-    """The NEWEST articles at a time, oldest first."""
-    published = published_by(site, time)
-    return site.by_publish_time[max(published - NEWEST, 0) : published]
+@subroutine
+def add_reading(pool: Pool, ring: Ring, session: np.ndarray, reader: int, time: int, history: np.ndarray) -> int:
+    """Empty the pool, and add the session and the reader's history. Fills in `history`, and returns its length."""
+    evidence = pool.evidence
+    for row in range(pool.size[0]):
+        pool.row_of[pool.items[row]] = 0
+        clear(evidence[row])
+    pool.size[0] = 1
+    for place in range(max(len(session) - MAX_SESSION_CLICKS, 0), len(session)):
+        row = _add(pool, session[place])
+        evidence[row, IN_SESSION] += 1
+        evidence[row, RECENCY] = 1 / (len(session) - place)
 
-
-@fastmath_kernel
-def fill_pool(pool: Pool, trends: Trends, site: Site, request: Request) -> None:
-    """With the session's articles, its neighbours', the reader's history, and the trending and newest articles."""
-    items, size, row_of, evidence = pool.items, pool.size, pool.row_of, pool.evidence
-    for row in range(size[0]):
-        row_of[items[row]], pool.newer_in_category[row] = 0, 0
-        for column in range(EVIDENCE_COLUMNS):
-            evidence[row, column] = 0
-    size[0] = 1
-    for item in request.items[-MAX_SESSION_CLICKS:]:
-        evidence[_add(items, size, row_of, item), IN_SESSION] += 1
-    for steps_back in range(min(len(request.items), 1 + EARLIER_CLICKS)):
-        _count_votes(pool, trends, request, steps_back)
-
-    ring, remembered = trends.ring, 0
-    pool.history.fill(0)
-    number = last_of_reader(ring, request.reader)
+    remembered, number = 0, last_of_reader(ring, reader)
     while number and remembered < HISTORY:
         click = click_at(ring, number)
-        row = _add(items, size, row_of, click["item"])
+        row = _add(pool, click["item"])
         if not evidence[row, IN_SESSION]:
             if not evidence[row, IN_HISTORY]:
-                evidence[row, MINUTES_SINCE_READ] = max(request.time - click["time"], 0) / MINUTE
+                evidence[row, MINUTES_SINCE_READ] = max(time - click["time"], 0) / MINUTE
             evidence[row, IN_HISTORY] += 1
-            pool.history[remembered] = click["item"]
+            history[remembered] = click["item"]
             remembered += 1
         number = back(ring, number, click["by_reader"])
-
-    for item in trends.trending:
-        if item:
-            _add(items, size, row_of, item)
-    last_refresh = ring.count[0] // REFRESH_EVERY * REFRESH_EVERY
-    for number in range(last_refresh + 1, ring.count[0] + 1):
-        _add(items, size, row_of, click_at(ring, number)["item"])
-
-    pool.new_in_category.fill(0)
-    for item in newest_articles(site, request.time)[::-1]:
-        pool.new_in_category[site.category[item]] += 1
-        pool.newer_in_category[_add(items, size, row_of, item)] = pool.new_in_category[site.category[item]]
+    return remembered
 
 
-@fastmath_kernel
-def _count_votes(pool: Pool, trends: Trends, request: Request, steps_back: int) -> None:
-    """Visit the latest clicks on one of the session's articles, and count what else their sessions read."""
-    items, size, row_of, evidence, ring = pool.items, pool.size, pool.row_of, pool.evidence, trends.ring
-    came_from = request.items[-2] if len(request.items) > 1 else 0
-    number = held(ring, ring.last_on_item[request.items[-1 - steps_back]])
-    for _ in range(EARLIER_NEIGHBOURS if steps_back else NEIGHBOURS):
-        if not number:
-            break
-        click = click_at(ring, number)
-        age = float(request.counted_until - click["time"])
-        weight = 1 / (1 + age / (2 * HOUR)) / max(steps_back, 1)
+@subroutine
+def add_trending(pool: Pool, ring: Ring, trending: np.ndarray, category: np.ndarray, newest: np.ndarray) -> None:
+    """Add the trending articles, those clicked since they were listed, and the newest. Then total the votes."""
+    evidence = pool.evidence
+    for row in range(1, pool.size[0]):
+        for kind in range(NEXT_LIKE_READER + 1):
+            evidence[0, kind] += evidence[row, kind]
+    for rank in range(len(trending)):
+        _add(pool, trending[rank])
+    for number in range(ring.count[0] // REFRESH_EVERY * REFRESH_EVERY, ring.count[0]):
+        _add(pool, click_at(ring, number + 1)["item"])
+    clear(pool.new_in_category)
+    for rank in range(len(newest)):
+        item = newest[len(newest) - 1 - rank]
+        pool.new_in_category[category[item]] += 1
+        evidence[_add(pool, item), NEWER_IN_CATEGORY] = pool.new_in_category[category[item]]
 
-        other, previous = number, 0
-        for distance in range(REACH):  # the neighbour's earlier clicks
-            other = back(ring, other, click_at(ring, other)["before"])
-            if not other:
-                break
-            item = click_at(ring, other)["item"]
-            previous = previous or item
-            kind = EARLIER_NEARBY if steps_back else NEARBY if distance else PREVIOUS
-            _vote(evidence, _add(items, size, row_of, item), kind, weight)
 
-        other = number
-        for distance in range(REACH):  # and its later ones
-            if not click_at(ring, other)["after"]:
-                break
-            other += click_at(ring, other)["after"]
-            row = _add(items, size, row_of, click_at(ring, other)["item"])
-            if steps_back or distance:
-                kind = NEARBY if not steps_back else EARLIER_NEARBY if distance else EARLIER_NEXT
-                _vote(evidence, row, kind, weight)
-                continue
-            for index, half_life in enumerate(NEXT_HALF_LIVES):
-                _vote(evidence, row, NEXT_10MIN + index, np.exp2(max(-age / half_life, -60)))
-            _vote(evidence, row, SAME_PATH, weight * (came_from > 0 and previous == came_from))
-            differences = click["context"] ^ request.packed_context
-            _vote(evidence, row, SAME_CONTEXT, weight * (differences == 0))
-            for field in range(min(len(request.context), PACKED_FIELDS)):
-                _vote(evidence, row, SAME_FIELD + field, weight * (packed_field(differences, field) == 0))
-        number = back(ring, number, click["on_item"])
+@subroutine
+def add_votes(pool: Pool, ring: Ring, request: Request, steps_back: int) -> int:
+    """Visit the latest clicks on one of the session's articles, and count what else they led to. Returns how many."""
+    evidence, trail, neighbours, session = pool.evidence, pool.trail, pool.neighbours, request.items
+    article = session[len(session) - 1 - steps_back]
+    own_row, came_from = pool.row_of[article], pool.row_of[session[len(session) - 2]] if len(session) > 1 else -1
+    number, visits = held(ring, ring.last_on_item[article]), np.int64(0)
+    while number and visits < (EARLIER_NEIGHBOURS if steps_back else NEIGHBOURS):
+        click, neighbour = click_at(ring, number), neighbours[visits]
+        neighbour["age"], neighbour["context"] = request.counted_until - click["time"], click["context"]
+        neighbour["weight"] = 1 / (1 + neighbour["age"] / (2 * HOUR)) / max(steps_back, 1)
+        neighbour["shared"], neighbour["known"], neighbour["previous"] = 0, 0, 0
+        trail[visits]["number"], trail[visits]["neighbour"] = number, visits
+        number, visits = back(ring, number, click["on_item"]), visits + 1
+    _follow_sessions(pool, ring, visits)
+    for place in range(visits, pool.stages[STAGES]):
+        row, neighbour = trail[place]["row"], neighbours[trail[place]["neighbour"]]
+        neighbour["shared"] += evidence[row, RECENCY] * (row != own_row)
+        neighbour["known"] += evidence[row, IN_HISTORY]
+    for stage in range(1, STAGES):
+        offset = OFFSETS[stage]
+        nearness = np.float32((1 if offset > 0 else 2 / 3) / abs(offset) / (1 + steps_back))
+        kind = (EARLIER_NEXT if offset == 1 else EARLIER_NEARBY) if steps_back else PREVIOUS if offset == -1 else NEARBY
+        for place in range(pool.stages[stage], pool.stages[stage + 1]):
+            row, neighbour = trail[place]["row"], neighbours[trail[place]["neighbour"]]
+            votes = evidence[row]
+            similarity = neighbour["shared"] - votes[RECENCY] * (row != own_row)  # by the other articles
+            votes[AROUND_EVER] += nearness
+            votes[AROUND_SIMILAR] += nearness * similarity
+            if steps_back or offset != 1:
+                votes[kind] += neighbour["weight"]
+                neighbour["previous"] = row if offset == -1 else neighbour["previous"]
+            else:
+                votes[NEXT_SIMILAR] += similarity
+                votes[NEXT_EXIT] += neighbour["weight"] * (click_at(ring, trail[place]["number"])["after"] == 0)
+                votes[SAME_PATH] += neighbour["weight"] * (neighbour["previous"] == came_from)
+                _vote_for_next(votes, neighbour, request.packed_context)
+    return int(visits)
 
 
 @inlined
-def _vote(evidence: np.ndarray, row: int, kind: int, weight: float) -> None:
-    evidence[row, kind] += weight
-    evidence[0, kind] += weight
+def _vote_for_next(votes: np.ndarray, neighbour: np.void, context: int) -> None:
+    fading, weight = np.exp2(max(-neighbour["age"] / DAY, -60.0)), neighbour["weight"]
+    votes[NEXT_EVER] += 1
+    votes[NEXT_1D] += fading
+    fading = max(fading**16, FAINTEST)
+    votes[NEXT_90MIN] += fading
+    votes[NEXT_10MIN] += max(fading**9, FAINTEST)
+    votes[NEXT_LIKE_READER] += weight * neighbour["known"]
+    differences = neighbour["context"] ^ context
+    votes[SAME_CONTEXT] += weight * (differences == 0)
+    for field in range(PACKED_FIELDS):
+        votes[SAME_FIELD + field] += weight * (packed_field(differences, field) == 0)
+
+
+@subroutine
+def add_two_steps(pool: Pool, ring: Ring, most_visits: int) -> None:
+    """Share some visits among the articles that have votes, whose own neighbours then vote too."""
+    evidence, trail, visits, total = pool.evidence, pool.trail, np.int64(0), 1e-6
+    for row in range(1, pool.size[0]):
+        total += evidence[row, AROUND_EVER] * (evidence[row, IN_SESSION] == 0)
+    for row in range(1, pool.size[0]):
+        share = evidence[row, AROUND_EVER] * (evidence[row, IN_SESSION] == 0) / total
+        number = held(ring, ring.last_on_item[pool.items[row]])
+        for visit in range(int(share * most_visits)):
+            if not number:
+                break
+            trail[visits]["number"], trail[visits]["neighbour"] = number, visits
+            pool.neighbours[visits]["weight"] = 10 * share / (2 + visit)
+            number, visits = back(ring, number, click_at(ring, number)["on_item"]), visits + 1
+    _follow_sessions(pool, ring, visits)
+    for stage in range(1, STAGES):
+        for place in range(pool.stages[stage], pool.stages[stage + 1]):
+            weight = pool.neighbours[trail[place]["neighbour"]]["weight"]
+            evidence[trail[place]["row"], TWO_STEPS] += weight / abs(OFFSETS[stage])
+
+
+@subroutine
+def _follow_sessions(pool: Pool, ring: Ring, visits: int) -> None:
+    """Extend the trail from the clicks visited to those around them, and give their articles rows.
+
+    All sessions take each step together, and without branches, so that their waits for memory overlap.
+    """
+    trail, stages, size = pool.trail, pool.stages, visits
+    stages[0], stages[1] = 0, visits
+    for stage in range(1, STAGES):
+        source = 0 if abs(OFFSETS[stage]) == 1 else stage - 1
+        for place in range(stages[source], stages[source + 1]):
+            click = click_at(ring, trail[place]["number"])
+            link = click["after"] if OFFSETS[stage] > 0 else -click["before"]
+            number = held(ring, trail[place]["number"] + link)
+            trail[size]["number"], trail[size]["neighbour"] = number, trail[place]["neighbour"]
+            size += (link != 0) & (number > 0)
+        stages[stage + 1] = size
+    for place in range(visits, size):
+        trail[place]["row"] = _add(pool, click_at(ring, trail[place]["number"])["item"])

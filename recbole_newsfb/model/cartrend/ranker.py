@@ -65,6 +65,9 @@ class RankingNetwork(nn.Module):
         lengths = dataset.catalogue.feature("length_class") if "category" in groups else None
         self.register_buffer("lengths", torch.zeros(dataset.item_num).long() if lengths is None else lengths, False)
         self.of_length = nn.Parameter(torch.zeros(LENGTH_CLASSES))
+        self.linear = nn.Parameter(torch.zeros(len(selection.of_candidates))) if config["linear_start"] else None
+        if self.linear is not None:
+            nn.init.zeros_(self.output.weight)
 
     def forward(
         self, batch: Interaction, items: Tensor, shares: Tensor, features: Tensor, request_features: Tensor
@@ -86,7 +89,8 @@ class RankingNetwork(nn.Module):
         inputs = torch.cat([features, mixtures, self._likeness(batch, distinct, inverse)[..., None]], dim=2)
         hidden = linear(inputs, self.of_candidate.weight, self.of_candidate.bias)
         hidden = linear(F.silu(torch.addcmul(shift, hidden, 1 + gate)), self.hidden.weight, self.hidden.bias)
-        scores = self.output(F.silu(hidden)).squeeze(2) + mixtures[..., 0] + self.of_length[self.lengths[items]]
+        start = mixtures[..., 0] if self.linear is None else features @ self.linear  # what the MLP corrects
+        scores = self.output(F.silu(hidden)).squeeze(2) + start + self.of_length[self.lengths[items]]
         if self.session and has_vectors and self.learns_content:
             scores = scores + (query @ self.session.item_vectors(distinct).T).gather(1, inverse)
         return scores

@@ -5,21 +5,30 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recbole_newsfb.data.columns import NEVER, Stream
+from recbole_newsfb.model.cartrend.arrays import Sorter, put, sort_by_score
 from recbole_newsfb.model.cartrend.pairs import PAIR, SLOTS, add_pair
-from recbole_newsfb.model.cartrend.taste import SIZE, Taste, learn_taste
-from recbole_newsfb.model.counting.compiled import inlined, kernel
+from recbole_newsfb.model.cartrend.taste import TASTE_CLICKS, Learning, Taste, TasteWork, earlier_items, learn_taste
+from recbole_newsfb.model.counting.compiled import lean_kernel, subroutine
 from recbole_newsfb.model.counting.counters import Counters, count_next, is_due
 from recbole_newsfb.model.counting.ring import Ring, back, click_at
 from recbole_newsfb.units import DAY, HOUR, MINUTE
 
-HALF_LIVES = np.array([2 * MINUTE, 12 * MINUTE, HOUR, 6 * HOUR, 2 * DAY], float)
+HALF_LIVES = np.array([2 * MINUTE, 12 * MINUTE, HOUR, 6 * HOUR, 2 * DAY, np.inf])
 # The columns of `Trends.counts`. The first five are clicks at each half-life, and so also index HALF_LIVES.
+# New ones go at the end.
 CLICKS_2MIN, CLICKS_12MIN, CLICKS_1H, CLICKS_6H, CLICKS_2D = range(5)
+FOREVER = 5  # the last of HALF_LIVES
 ONWARD = 5  # five more: the clicks that did not open a session
 TIMED_READS, LOG_READING_TIME = 10, 11  # the clicks with a known reading time, and the sum of log(1 + seconds)
 SKIPS_1H, SKIPS_6H = 12, 13
 PAIRS_FROM = 14  # the sum of its pairs with articles read later
-COLUMN_HALF_LIFE = np.array([*range(5), *range(5), CLICKS_6H, CLICKS_6H, CLICKS_1H, CLICKS_6H, CLICKS_2D])
+EXPECTED = 15 - CLICKS_1H  # plus a half-life from 1h to 2d: the clicks that chance would give it where it was shown
+ALL_CLICKS, REPEATS = 18, 19  # clicks, and those on an article that their session had read already
+PASSED = 20  # five more: the onward clicks after which their session went on
+COLUMN_HALF_LIFE = np.array(
+    [*range(5), *range(5), CLICKS_6H, CLICKS_6H, CLICKS_1H, CLICKS_6H, CLICKS_2D]
+    + [*range(CLICKS_1H, 5), FOREVER, FOREVER, *range(5)]
+)
 # The second axis of `Trends.in_context`.
 CONTEXT_1H, CONTEXT_2D = range(2)
 CONTEXT_HALF_LIFE = np.array([CLICKS_1H, CLICKS_2D])
@@ -27,8 +36,7 @@ CONTEXT_HALF_LIFE = np.array([CLICKS_1H, CLICKS_2D])
 # right after one in this category; and from BY_CONTEXT on, clicks with each context value.
 CATEGORY_CLICKS, LOG_AGES, DEPARTURES, BY_CONTEXT = range(4)
 
-TASTE_CLICKS = 24  # a reader's latest clicks that make up their taste
-PAIRED_CLICKS = 12  # and those that are paired with a new click
+PAIRED_CLICKS = 12  # a reader's latest clicks that are paired with a new one
 TRENDING, REFRESH_EVERY = 700, 256  # so many trending articles are listed, anew after so many clicks
 MAX_DOUBLINGS = 800  # a float64 overflows after 1024
 
@@ -60,11 +68,15 @@ class Site(NamedTuple):
     publish_times: np.ndarray  # and those times
     older: np.ndarray  # [items] how many were published before each
     context_starts: np.ndarray  # [fields] where each field's values begin among all context values
+    content: np.ndarray  # [items, size] unit vectors; the size is 0 without any
+    tick: int  # if not 0, each click moves the clock on by so many milliseconds, whatever its time
+    learning: Learning
 
     @classmethod
-    def of(cls, catalogue: Any, context_sizes: list[int]) -> "Site":
+    def of(cls, catalogue: Any, context_sizes: list[int], reads_content: bool, tick: int, learning: Learning) -> "Site":
         category, published = catalogue.feature("category"), np.array(catalogue.table["published"], np.int64)
         order = np.argsort(published, kind="stable")[: (published != NEVER).sum()]
+        content = catalogue.feature("content") if reads_content else None
         return cls(
             category=np.zeros(len(published), np.int64) if category is None else category.numpy(),
             published=published,
@@ -72,7 +84,24 @@ class Site(NamedTuple):
             publish_times=published[order],
             older=published[order].searchsorted(published),
             context_starts=np.cumsum([0, *context_sizes])[:-1],
+            content=np.ascontiguousarray(np.zeros((len(published), 0)) if content is None else content, np.float32),
+            tick=tick,
+            learning=learning,
         )
+
+
+class Work(NamedTuple):
+    """Scratch space for counting a click."""
+
+    weights: np.ndarray  # [half-lives] what it adds to a count
+    context: np.ndarray  # [fields] its values, as columns of the tables that count by context
+    taste: TasteWork
+    sorter: Sorter
+
+    @classmethod
+    def empty(cls, fields: int) -> "Work":
+        sorter = Sorter.empty(TRENDING + REFRESH_EVERY)
+        return cls(np.empty(len(HALF_LIVES)), np.empty(fields, np.int32), TasteWork.empty(), sorter)
 
 
 class TrendCounters(Counters):
@@ -95,68 +124,93 @@ class TrendCounters(Counters):
         )
 
     def count_until(self, time: int) -> None:
-        count_until(self.state, self.site, self.waiting, self.cursor, time)
+        count_until(self.state, self.site, self.waiting, self.cursor, Work.empty(len(self.context_sizes)), time)
 
 
-@kernel
-def count_until(trends: Trends, site: Site, waiting: Stream, cursor: np.ndarray, time: int) -> None:
-    ring, counts, pairs, in_context = trends.ring, trends.counts, trends.pairs, trends.in_context
-    weights, context = np.empty(len(HALF_LIVES)), np.empty_like(site.context_starts)
-    earlier, work = np.empty(TASTE_CLICKS, np.int32), np.empty((3, SIZE), np.float32)
+@lean_kernel
+def count_until(trends: Trends, site: Site, waiting: Stream, cursor: np.ndarray, work: Work, time: int) -> None:
+    ring, counts, in_context = trends.ring, trends.counts, trends.in_context
+    weights, context = work.weights, work.context
     while is_due(waiting, cursor, time):
         row = cursor[0]
         number = count_next(ring, waiting, cursor)
         click = click_at(ring, number)
         item = click["item"]
+        if site.tick:
+            click["time"] = number * site.tick
         if click["time"] - trends.origin[0] > MAX_DOUBLINGS * HALF_LIVES[0]:
-            _move_origin(trends, click["time"])
-        for life, half_life in enumerate(HALF_LIVES):
-            weights[life] = np.exp2((click["time"] - trends.origin[0]) / half_life)
-        for field, start in enumerate(site.context_starts):
-            context[field] = start + waiting.context[row, field]
+            _move_origin(trends, click["time"], weights)
+        weigh_click(click["time"] - trends.origin[0], weights)
+        for field in range(len(context)):
+            context[field] = site.context_starts[field] + waiting.context[row, field]
         if not trends.first_seen[item]:
             trends.first_seen[item] = click["time"]
 
-        for counted in (np.int64(0), np.int64(item)):  # the totals, and the article
-            for life, weight in enumerate(weights):
-                counts[counted, life] += weight
-                counts[counted, ONWARD + life] += weight * (click["step"] > 0)
-            for value in context:
-                for kind, life in enumerate(CONTEXT_HALF_LIFE):
-                    in_context[counted, kind, value] += weights[life]
-        for skipped in waiting.skipped[waiting.skip_offsets[row] : waiting.skip_offsets[row + 1]]:
-            counts[skipped, SKIPS_1H] += weights[CLICKS_1H]
-            counts[skipped, SKIPS_6H] += weights[CLICKS_6H]
+        repeated = _is_repeat(ring, number)
+        for side in range(2):  # the totals, and the article
+            counted = side * item
+            for life in range(FOREVER):
+                counts[counted, life] += weights[life]
+                counts[counted, ONWARD + life] += weights[life] * (click["step"] > 0)
+            counts[counted, ALL_CLICKS] += 1
+            counts[counted, REPEATS] += repeated
+            for field in range(len(context)):
+                in_context[counted, CONTEXT_1H, context[field]] += weights[CLICKS_1H]
+                in_context[counted, CONTEXT_2D, context[field]] += weights[CLICKS_2D]
+        _count_list(counts, item, waiting.skipped[waiting.skip_offsets[row] : waiting.skip_offsets[row + 1]], weights)
         previous = click_at(ring, number - click["before"])
         if click["before"] and previous["dwell"] >= 0:  # a reading time is known only once the next click has come
             counts[previous["item"], TIMED_READS] += weights[CLICKS_6H]
             counts[previous["item"], LOG_READING_TIME] += weights[CLICKS_6H] * np.log1p(previous["dwell"])
+        if click["before"] and previous["step"]:
+            for life in range(FOREVER):
+                age = (click["time"] - previous["time"]) / HALF_LIVES[life]
+                for side in range(2):
+                    counts[side * previous["item"], PASSED + life] += weights[life] * np.exp2(-age)
         if site.category[item]:
             _count_category(trends, site, context, weights[CLICKS_2D])
 
-        read = earlier[: _earlier_items(ring, earlier)]
-        for other in read[:PAIRED_CLICKS]:
-            add_pair(pairs, other, item, weights[CLICKS_2D])
-            counts[other, PAIRS_FROM] += weights[CLICKS_2D]
-        learn_taste(trends.taste, ring, read, context, work)
+        read = work.taste.earlier
+        for steps_back in range(min(earlier_items(ring, number, read), PAIRED_CLICKS)):
+            add_pair(trends.pairs, read[steps_back], item, weights[CLICKS_2D])
+            counts[read[steps_back], PAIRS_FROM] += weights[CLICKS_2D]
+        learn_taste(trends.taste, site.learning, ring, site.context_starts, work.taste)
         if number % REFRESH_EVERY == 0:
-            _refresh_trending(trends)
+            _refresh_trending(trends.trending, ring, counts, work.sorter)
 
 
-@inlined
-def _earlier_items(ring: Ring, items: np.ndarray) -> int:
-    """Fill in what the latest click's reader, or else its session, read before, latest first. Returns how many."""
-    number = ring.count[0]
-    for count in range(len(items)):
-        click = click_at(ring, number)
-        number = back(ring, number, click["by_reader"] if click["reader"] else click["before"])
-        if not number:
-            return count
-        items[count] = click_at(ring, number)["item"]
-    return len(items)
+@subroutine
+def weigh_click(since_origin: int, weights: np.ndarray) -> None:
+    """Fill in what a click adds to a count of each half-life."""
+    for life in range(len(HALF_LIVES)):
+        weights[life] = np.exp2(since_origin / HALF_LIVES[life])
 
 
-@inlined
+@subroutine
+def _is_repeat(ring: Ring, number: int) -> bool:
+    """Whether a click's article is among the latest of its own session."""
+    item = click_at(ring, number)["item"]
+    for _ in range(TASTE_CLICKS):
+        number = back(ring, number, click_at(ring, number)["before"])
+        if not number or click_at(ring, number)["item"] == item:
+            return number > 0
+    return False
+
+
+@subroutine
+def _count_list(counts: np.ndarray, clicked: int, skipped: np.ndarray, weights: np.ndarray) -> None:
+    """By chance, each article of a list would get an equal part of its click."""
+    for place in range(len(skipped) + 1):
+        item = clicked
+        if place < len(skipped):
+            item = skipped[place]
+            counts[item, SKIPS_1H] += weights[CLICKS_1H]
+            counts[item, SKIPS_6H] += weights[CLICKS_6H]
+        for life in range(CLICKS_1H, FOREVER):
+            counts[item, EXPECTED + life] += weights[life] / (len(skipped) + 1)
+
+
+@subroutine
 def _count_category(trends: Trends, site: Site, context: np.ndarray, one_click: float) -> None:
     """An article counts by the square root of its clicks, so that one big story does not dominate its category."""
     ring, table = trends.ring, trends.in_category
@@ -164,52 +218,50 @@ def _count_category(trends: Trends, site: Site, context: np.ndarray, one_click: 
     item, category = click["item"], site.category[click["item"]]
     weight = one_click / np.sqrt(5 + trends.counts[item, CLICKS_2D] / one_click)
     hours_old = (click["time"] - min(site.published[item], trends.first_seen[item])) / HOUR
-    for counted in (np.int64(0), category):  # the totals, and the category
+    for side in range(2):  # the totals, and the category
+        counted = side * category
         table[counted, CATEGORY_CLICKS] += weight
-        table[counted, LOG_AGES] += weight * np.log(min(max(hours_old, 0.05), 200))
-        for value in context:
-            table[counted, BY_CONTEXT + value] += weight
+        table[counted, LOG_AGES] += weight * np.log(min(max(hours_old, 0.05), 200.0))
+        for field in range(len(context)):
+            table[counted, BY_CONTEXT + context[field]] += weight
     if click["before"]:
         previous_category = site.category[click_at(ring, ring.count[0] - click["before"])["item"]]
         add_pair(trends.pairs, -previous_category, category, weight)
         table[previous_category, DEPARTURES] += weight
 
 
-@kernel
-def _move_origin(trends: Trends, time: int) -> None:
-    """Scale all counts down, before a click's weight overflows."""
-    counts, fading = trends.counts, np.exp2((trends.origin[0] - time) / HALF_LIVES)
+@subroutine
+def _move_origin(trends: Trends, time: int, fading: np.ndarray) -> None:
+    """Scale all counts down, before a click's weight overflows. `fading` is scratch space."""
+    counts, in_context, in_category, pairs = trends.counts, trends.in_context, trends.in_category, trends.pairs
+    weigh_click(trends.origin[0] - time, fading)
     trends.origin[0] = time
     for item in range(len(counts)):
-        if not (counts[item, CLICKS_2D] or counts[item, SKIPS_6H]):
-            continue
-        for column, life in enumerate(COLUMN_HALF_LIFE):
-            counts[item, column] *= fading[life]
-        for kind, life in enumerate(CONTEXT_HALF_LIFE):
-            for value in range(trends.in_context.shape[2]):
-                trends.in_context[item, kind, value] *= fading[life]
-    for category in range(len(trends.in_category)):
-        for column in range(trends.in_category.shape[1]):
-            trends.in_category[category, column] *= fading[CLICKS_2D]
-    for slot in trends.pairs:
-        if slot["weight"]:  # writing to an unused slot would make the system allocate its page
-            slot["weight"] *= fading[CLICKS_2D]
+        if counts[item, CLICKS_2D] or counts[item, SKIPS_6H] or counts[item, EXPECTED + CLICKS_2D]:
+            for column in range(len(COLUMN_HALF_LIFE)):
+                counts[item, column] *= fading[COLUMN_HALF_LIFE[column]]
+            for value in range(in_context.shape[2]):
+                in_context[item, CONTEXT_1H, value] *= fading[CLICKS_1H]
+                in_context[item, CONTEXT_2D, value] *= fading[CLICKS_2D]
+    for category in range(len(in_category)):
+        for column in range(in_category.shape[1]):
+            in_category[category, column] *= fading[CLICKS_2D]
+    for slot in range(len(pairs)):
+        if pairs[slot]["weight"]:  # writing to an unused slot would make the system allocate its page
+            pairs[slot]["weight"] *= fading[CLICKS_2D]
 
 
-@kernel
-def _refresh_trending(trends: Trends) -> None:
+@subroutine
+def _refresh_trending(trending: np.ndarray, ring: Ring, counts: np.ndarray, sorter: Sorter) -> None:
     """Only an article that was clicked since the last refresh can have joined the list."""
-    ring, counts = trends.ring, trends.counts
-    items = np.empty(TRENDING + REFRESH_EVERY, np.int32)
-    for rank, item in enumerate(trends.trending):
-        items[rank] = item
-    for steps_back in range(REFRESH_EVERY):
-        items[TRENDING + steps_back] = click_at(ring, ring.count[0] - steps_back)["item"]
-    items = np.unique(items)
-    costs = np.zeros(len(items))  # minus the popularity, to sort by
-    for index, item in enumerate(items):
-        if item:
-            for column in (CLICKS_1H, CLICKS_6H):
-                costs[index] -= counts[item, column] / counts[0, column]
-    for rank, index in enumerate(np.argsort(costs)[:TRENDING]):
-        trends.trending[rank] = items[index]
+    size, last_refresh = np.int64(0), ring.count[0] - REFRESH_EVERY
+    for place in range(TRENDING + REFRESH_EVERY):  # each article once: by its latest click, if that is new
+        number = max(last_refresh + 1 + place - TRENDING, last_refresh)
+        item = trending[place] if place < TRENDING else click_at(ring, number)["item"]
+        if item and max(ring.last_on_item[item], last_refresh) == number:
+            share = counts[item, CLICKS_1H] / counts[0, CLICKS_1H] + counts[item, CLICKS_6H] / counts[0, CLICKS_6H]
+            put(sorter, size, item, share)
+            size += 1
+    sort_by_score(sorter, size)
+    for rank in range(min(int(size), TRENDING)):
+        trending[rank] = sorter.items[0, rank]

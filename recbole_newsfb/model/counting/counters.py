@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from recbole_newsfb.data.columns import NEVER, Ragged, Stream
+from recbole_newsfb.data.columns import NEVER, Stream
 from recbole_newsfb.model.counting.compiled import inlined, kernel
 from recbole_newsfb.model.counting.ring import Ring, append, packed
 
@@ -55,15 +55,9 @@ class Counters:
     def observe(self, clicks: Stream) -> None:
         """Add clicks to the queue, which stays in time order."""
         clicks = Stream(*(np.ascontiguousarray(new, old.dtype) for new, old in zip(clicks, self.waiting, strict=True)))
-        parts = [part for part in (self.uncounted(), clicks) if len(part.time)] or [clicks]
-        if len(parts) > 1:
-            lengths = np.concatenate([np.diff(part.skip_offsets) for part in parts])
-            columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
-            parts = [Stream._make([*columns[:-2], *Ragged.of(columns[-2], lengths)])]
-        clicks = parts[0]
-        if (clicks.time[1:] < clicks.time[:-1]).any():
-            order = np.argsort(clicks.time, kind="stable")
-            clicks = Stream._make([*(column[order] for column in clicks[:-2]), *Ragged(*clicks[-2:]).take(order)])
+        waiting = self.uncounted()
+        if len(waiting.time) or (clicks.time[1:] < clicks.time[:-1]).any():
+            clicks = waiting.merged(clicks)
         self.waiting, self.cursor = clicks, np.zeros(1, np.int64)
 
     def _empty(self) -> None:

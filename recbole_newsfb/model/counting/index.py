@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_newsfb.data.columns import NEVER, Stream
-from recbole_newsfb.model.counting.compiled import inlined, kernel
+from recbole_newsfb.model.counting.compiled import inlined, kernel, subroutine
 from recbole_newsfb.model.counting.counters import Counters, count_next, is_due
 from recbole_newsfb.model.counting.ring import Ring, back, click_at
 
@@ -80,7 +80,7 @@ def decay(age: int, scale: float, floor: float) -> float:
     return max(np.exp(-age / scale), floor)
 
 
-@kernel
+@subroutine
 def _count_sessions(index: Index, number: int, change: int) -> None:
     """Update the counts of sessions for a click that has entered the ring (change 1) or is about to leave (-1)."""
     ring = index.ring
@@ -118,7 +118,7 @@ def count_until(index: Index, waiting: Stream, cursor: np.ndarray, time: int) ->
         index.all_recent[0] += 2.0**doublings
 
 
-@kernel
+@subroutine
 def add_popularity(index: Index, scores: np.ndarray, weight: float) -> None:
     """Add to one request's scores each article's popularity (about 1 in all), times `weight` of the best score."""
     if weight and index.all_sessions[0]:

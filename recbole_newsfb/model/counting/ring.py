@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recbole_newsfb.model.counting.compiled import inlined, kernel
+from recbole_newsfb.model.counting.compiled import inlined, subroutine
 
 FIELD_BITS, PACKED_FIELDS = 6, 5  # a click keeps its first five context fields in one int32
 # Clicks are numbered from 1 as they arrive, and 0 is "none". A link is the distance to the other click.
@@ -93,7 +93,7 @@ def _link(ring: Ring, number: int, earlier: int) -> int:
     return number - earlier if earlier and held(ring, earlier) else 0
 
 
-@kernel
+@subroutine
 def append(ring: Ring, time: int, item: int, session: int, reader: int, context: int, dwell: float) -> int:
     """Add a click, and return its number."""
     number = ring.count[0] = ring.count[0] + 1

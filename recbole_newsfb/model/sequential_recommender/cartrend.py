@@ -1,5 +1,6 @@
 """CARTrend: CARFeedback's view of the session, joined with what is trending at the time of the request."""
 
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -9,20 +10,27 @@ from recbole.model.abstract_recommender import SequentialRecommender
 from recbole.utils import InputType
 from torch import Tensor, nn
 
+from recbole_newsfb.data.batch import take
+from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.data.loader import NewsLoader
 from recbole_newsfb.errors import InputError, suggest
 from recbole_newsfb.model.cartrend import features
+from recbole_newsfb.model.cartrend.defaults import follow_the_data
 from recbole_newsfb.model.cartrend.examples import Examples, replay_examples
+from recbole_newsfb.model.cartrend.linear import fit_linear
 from recbole_newsfb.model.cartrend.ranker import RankingNetwork, Standardiser
-from recbole_newsfb.model.cartrend.replay import RequestBatch, replay
+from recbole_newsfb.model.cartrend.replay import Candidates, Replayer, RequestBatch
+from recbole_newsfb.model.cartrend.taste import FIRST_LEARNING, Learning
+from recbole_newsfb.model.cartrend.threads import SingleThreadedLoader, overlapped, single_threaded
 from recbole_newsfb.model.cartrend.trends import Site, TrendCounters
 from recbole_newsfb.model.counting import CountingRecommender
 from recbole_newsfb.model.sequential_recommender.carfeedback import CARFeedback
 
 GROUPS = (*features.GROUPS, "session")
 RANDOM_EFFECT_SCALE = 10  # so that they are learned before the network has memorised the articles
-STANDARDISING_EXAMPLES = 5000
-CANDIDATES_AT_ONCE = 1 << 14  # few enough for their features to stay in cache
+CLICK_TICK = 1000  # milliseconds that a click counts as, by the click clock
+PREPARING_EXAMPLES = 10_000
+CANDIDATES_AT_ONCE = 1 << 13  # few enough for their features to stay in cache
 
 
 class CARTrend(SequentialRecommender):
@@ -42,9 +50,11 @@ class CARTrend(SequentialRecommender):
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
         groups = _wanted_groups(config)
+        if isinstance(dataset, NewsDataset):  # exports and checkpoints keep the settings, and so these choices
+            follow_the_data(config, dataset)
         self.selection = features.select(config)
-        config["features"] = self.selection.names  # exports and checkpoints keep the settings, and so this list
-        self.shortlist_size, self.repeats = max(config["shortlist_size"], *config["topk"]), config["repeats"]
+        config["features"] = self.selection.names
+        self.shortlist_size = max(config["shortlist_size"], *config["topk"])
         self.scale_candidates = Standardiser(self.selection.of_candidates, groups)
         self.scale_request = Standardiser(self.selection.of_request, groups)
         self.ranker = RankingNetwork(config, dataset, self.selection, groups)
@@ -55,7 +65,11 @@ class CARTrend(SequentialRecommender):
         # A random effect for each article: see calculate_loss. Exports store it under this name.
         self.luck, self.effect_penalty = nn.Parameter(torch.zeros(self.n_items)), config["luck_penalty"]
         sizes = [len(values) for values in dataset.contexts.values()]
-        site = Site.of(dataset.catalogue, sizes)
+        reads_content = any(name.startswith("content_") for name in self.selection.names)
+        first_release = "rehearsals" not in config  # an export of 0.1.0 goes on counting as it was trained
+        learning = FIRST_LEARNING if first_release else Learning.of(config["rehearsals"])
+        site = Site.of(dataset.catalogue, sizes, reads_content, CLICK_TICK if config["click_clock"] else 0, learning)
+        self.replayer = Replayer(site, self.selection, config["repeats"], lasting_votes=not first_release)
         self.counters = TrendCounters(site, sizes, config["click_memory"], config["max_clicks"]).following(dataset)
         self.complete = getattr(dataset, "complete", None)  # for a batch of ids alone
         self.examples: Examples | None = None
@@ -64,19 +78,31 @@ class CARTrend(SequentialRecommender):
     def training_loader(self, loader: NewsLoader) -> NewsLoader:
         """The trainer calls this before each epoch, and trains on the loader that comes back."""
         if loader not in self._loaders:
-            dataset, examples = replay_examples(loader.dataset, self.counters, self.selection, self.shortlist_size)
-            self.examples, self._loaders = examples, {loader: NewsLoader(loader.config, dataset, shuffle=True)}
+            self.examples = None  # never two sets in memory
+            dataset, examples, rows = replay_examples(
+                loader.dataset, self.counters, self.selection, self.shortlist_size
+            )
+            self.examples, self.example_rows = examples, rows
+            self._loaders = {loader: SingleThreadedLoader(loader.config, dataset, shuffle=True)}
             if not self.steps:
-                sample = slice(None, None, len(dataset) // STANDARDISING_EXAMPLES + 1)
-                self.scale_candidates.fit(examples.features[sample][examples.items[sample] > 0].float())
-                self.scale_request.fit(examples.request_features[sample].float())
+                self._prepare(examples, rows)
         return self._loaders[loader]
+
+    @single_threaded()
+    def _prepare(self, examples: Examples, rows: Tensor) -> None:
+        """Fit what comes before the first step, on a sample of the examples."""
+        rows = rows[:: len(rows) // PREPARING_EXAMPLES + 1]
+        logs, real = examples.features[rows].float().to(self.device), (examples.items[rows] > 0).to(self.device)
+        self.scale_candidates.fit(logs[real].cpu())
+        self.scale_request.fit(examples.request_features[rows].float())
+        if self.ranker.linear is not None:
+            self.ranker.linear.data.copy_(fit_linear(self.scale_candidates(logs), real))
 
     def calculate_loss(self, interaction: Interaction) -> Tensor:
         """A sampled softmax over the shortlist, with each negative weighted by the articles that it represents."""
         assert self.examples, "batches must come from training_loader"
         self._update_average()
-        rows = interaction["example"].cpu()
+        rows = self.example_rows[interaction["example"].cpu()]
         batch = Examples(*(table.index_select(0, rows).to(self.device) for table in self.examples))
         interaction["context"], items = batch.context.long(), batch.items.long()
         inputs = self._inputs(batch.features.float(), batch.request_features.float())
@@ -85,7 +111,7 @@ class CARTrend(SequentialRecommender):
         # in training, so that the network need not memorise the big stories. Ranking leaves the effects out.
         effects = RANDOM_EFFECT_SCALE * self.luck
         scores = (scores + effects[items] * batch.unseen).masked_fill(items == 0, -torch.inf)
-        penalty = self.effect_penalty * effects.square().sum() / len(self.examples.items)
+        penalty = self.effect_penalty * effects.square().sum() / len(self.example_rows)
         return penalty - scores.log_softmax(dim=1)[:, 0].mean()
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
@@ -101,16 +127,20 @@ class CARTrend(SequentialRecommender):
     def _score(self, interaction: Interaction, items: np.ndarray, shortlist_size: int) -> Tensor:
         """With a `shortlist_size`, this first fills `items` with the shortlists."""
         interaction = self.complete(interaction) if self.complete else interaction
-        step, scores = max(1, CANDIDATES_AT_ONCE // items.shape[1]), []
-        for start in range(0, len(items), step):
-            batch, part = interaction[start : start + step], items[start : start + step]
-            requests = RequestBatch.of(batch, self.ITEM_SEQ)
-            candidates = replay(self.counters, self.selection, requests, part, shortlist_size, self.repeats)
-            chosen, values, request_values, _ = (torch.from_numpy(table).to(self.device) for table in candidates)
-            shares = values[..., : self.selection.mixed].clone()
-            inputs = self._inputs(values.add_(1).log_(), request_values.add_(1).log_(), shares)
-            scores.append(self.average(batch, chosen.long(), *inputs))
-        return torch.cat(scores)
+        requests, step = RequestBatch.of(interaction, self.ITEM_SEQ), max(1, CANDIDATES_AT_ONCE // items.shape[1])
+        parts = (slice(start, start + step) for start in range(0, len(items), step))
+        replayed = (
+            (take(interaction, rows), self.replayer(self.counters, requests.rows(rows), items[rows], shortlist_size))
+            for rows in parts
+        )
+        return torch.cat(overlapped(self._rank, replayed) if len(items) > step else list(starmap(self._rank, replayed)))
+
+    @torch.no_grad()
+    def _rank(self, batch: Interaction, candidates: Candidates) -> Tensor:
+        items, values, request_values = (torch.from_numpy(table).to(self.device) for table in candidates[:3])
+        shares = values[..., : self.selection.mixed].clone()
+        inputs = self._inputs(values.add_(1).log_(), request_values.add_(1).log_(), shares)
+        return self.average(batch, items.long(), *inputs)
 
     def _inputs(self, logs: Tensor, request_logs: Tensor, shares: Tensor | None = None) -> tuple[Tensor, ...]:
         """The network's inputs, from log(1 + value) of the candidates' and the requests' features."""

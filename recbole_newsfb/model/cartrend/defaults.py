@@ -1,0 +1,59 @@
+"""The settings that CARTrend leaves to the data."""
+
+import numpy as np
+
+from recbole_newsfb.data.dataset import NewsDataset
+from recbole_newsfb.data.recency import turnover
+from recbole_newsfb.errors import InputError
+from recbole_newsfb.model.cartrend import features
+from recbole_newsfb.settings import Settings
+
+NEWS_TURNOVER = 0.1
+FEW_CLICKS = 50_000  # in lists
+
+
+def follow_the_data(config: Settings, dataset: NewsDataset) -> None:
+    """Fill in the settings that are ~."""
+    like_news, in_lists = _turnover(dataset) > NEWS_TURNOVER, dataset.fold.by_impression
+    # Such a model must foresee new articles. A few days hold few of them, and more training memorises them.
+    frozen_news = like_news and config.track == "frozen"
+    small = frozen_news or (in_lists and len(dataset) < FEW_CLICKS)
+    chosen = {
+        "max_examples": 30_000 if frozen_news and not in_lists else 250_000,
+        "hidden_size": 48 if small else 96,
+        "luck_penalty": 25.0 if small else 50.0,
+        "learn_content": not small,
+        "use_click_time": not small,
+        "rehearsals": 0 if like_news else 4,
+        "click_clock": dataset.fold.log.manifest.get("times") == "row_order",
+        "linear_start": in_lists,
+    }
+    for key, value in chosen.items():
+        if config[key] is None:
+            config[key] = value
+        elif isinstance(value, bool) and config[key] not in (True, False):
+            raise InputError(f"{key} cannot be {config[key]!r}. Choose True or False.")
+    if config["features"] is None:
+        config["features"] = features.select(config, _lacking(dataset)).names
+
+
+def _turnover(dataset: NewsDataset) -> float:
+    """The share of the last test period's clicks, or of the later half's, that went to new articles."""
+    times = dataset.requests.target_time
+    ages = times.max() - times
+    return turnover(dataset.requests.target, ages < min(dataset.fold.period.test_length, ages.max() / 2))
+
+
+def _lacking(dataset: NewsDataset) -> set[str]:
+    """The signals and context fields that the training data lacks."""
+    clicks, catalogue = dataset.known_clicks(), dataset.catalogue
+    present = {name: catalogue.feature(name) is not None for name in ("category", "published", "content")} | {
+        "context": bool(dataset.contexts),
+        "reader": clicks.reader.any(),
+        "dwell": not np.isnan(clicks.dwell).all(),
+        "skips": len(clicks.skipped) > 0,
+        "repeats": dataset.config.repeats,
+    }
+    if dataset.config["click_clock"]:  # true times cannot be compared with its own
+        present |= {"published": False, "dwell": False}
+    return {name for name, there in present.items() if not there} | set(features.FIELD[len(dataset.contexts) :])
