@@ -187,7 +187,7 @@ def _restored(fresh: Any, name: str, arrays: dict[str, np.ndarray], items: tuple
         restored = {field: _restored(part, f"{name}.{field}", arrays, items) for field, part in parts.items()}
         return fresh._replace(**restored) if parts else fresh
     old = arrays[name].view(fresh.dtype)
-    if name in GROWING_TABLES and old.shape[1] < fresh.shape[1]:
+    if name in GROWING_TABLES and old.shape[1:] < fresh.shape[1:]:
         old = np.pad(old, [(0, 0), (0, fresh.shape[1] - old.shape[1])])
     if old.shape[1:] != fresh.shape[1:]:
         raise ValueError(f"{name} has another shape")
