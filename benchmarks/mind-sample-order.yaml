@@ -16,8 +16,8 @@ models:
   - {model: NRMS, label: NRMS with positions, use_positions: true}
   - {model: NRMS, label: NRMS with a causal mask, causal_mask: true}
   - TempRec
-  - {model: LSTUR, label: bare LSTUR, use_similarity: false}
-  - {model: LSTUR, label: bare LSTUR reversed, use_similarity: false, history_order: reversed}
-  - {model: LSTUR, label: bare LSTUR shuffled, use_similarity: false, history_order: shuffled}
-  - {model: NRMS, label: bare NRMS, use_similarity: false}
-  - {model: TempRec, label: bare TempRec, use_similarity: false}
+  - {model: LSTUR, label: bare LSTUR, use_similarity: false, seeds: 2}
+  - {model: LSTUR, label: bare LSTUR reversed, use_similarity: false, history_order: reversed, seeds: 2}
+  - {model: LSTUR, label: bare LSTUR shuffled, use_similarity: false, history_order: shuffled, seeds: 2}
+  - {model: NRMS, label: bare NRMS, use_similarity: false, seeds: 2}
+  - {model: TempRec, label: bare TempRec, use_similarity: false, seeds: 2}

@@ -148,8 +148,10 @@ def main() -> None:
         compare(trainer, train)
         return
     report_peak("loaded")
-    Some(train).seconds_each(trainer, args.batches)
-    report_peak(f"{args.batches} batches")
+    some = Some(train)
+    for count in np.diff([0, *np.unique(np.linspace(1, args.batches, 5).astype(int))]):
+        some.seconds_each(trainer, int(count))
+        report_peak(f"{count} more batches")
     for name, cases in [("validation", valid), ("test", test)]:
         trainer.evaluate(cases, load_best_model=False)
         report_peak(f"{name} ranked")

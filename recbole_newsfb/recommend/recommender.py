@@ -54,6 +54,8 @@ class Recommender:
             if not can_serve(kind):
                 raise KeyError(name)
             return cls(kind, snapshot)
+        except InputError:  # it names its own remedy, such as a missing extra
+            raise
         except (KeyError, RuntimeError, TypeError, ValueError) as error:
             raise InputError(f"{path} does not fit this version of {name}. Export it again.") from error
 

@@ -59,7 +59,9 @@ def _load(name: str, dataset: Any) -> tuple[Any, Any]:
         raise InputError("language_model needs an extra: pip install 'recbole_newsfb[text]'") from None
     fitted, key = dataset.catalogue.fitted, f"language_model {name}"
     if hasattr(dataset, "trained"):  # an export, which has the weights
-        network = AutoModel.from_config(AutoConfig.for_model(**fitted[key]["config"]), trust_remote_code=False)
+        # An export is only data, and these keys could name code on the hub.
+        sizes = {name: value for name, value in fitted[key]["config"].items() if "_implementation" not in name}
+        network = AutoModel.from_config(AutoConfig.for_model(**sizes), trust_remote_code=False)
     else:
         try:
             network = AutoModel.from_pretrained(name, trust_remote_code=False)
