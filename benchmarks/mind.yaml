@@ -1,6 +1,6 @@
 # The usual table of MIND (Wu et al., ACL 2020), with the dev set as the test. Run it on a GPU. First:
 #   newsfb convert mind MINDsmall_train.zip MINDsmall_dev.zip --word-vectors glove.840B.300d.zip
-# `use_vectors: false` leaves each model its paper's: words start from GloVe, and nothing starts from similarity.
+# The first two keys of `usual` leave each model its paper's: words start from GloVe, and none starts from similarity.
 title: News recommenders on MIND
 dataset: mind
 protocol: impression
@@ -12,6 +12,7 @@ models:
   - ContentMean
   - NAML: &usual
       use_vectors: false
+      use_similarity: false
       embedding_size: 400
       word_attention_size: 200
       attention_size: 200

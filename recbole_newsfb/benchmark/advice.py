@@ -12,6 +12,8 @@ def advice(group: Group) -> list[str]:
     lines = _on_seeds(group)
     if early := [row.label for row in group.rows if any(run.get("still_improving") for run in row.results.values())]:
         lines.append(f"Validation was still improving at the last epoch, so raise epochs for: {'; '.join(early)}.")
+    if untrained := [row.label for row in group.rows if any(map(_kept_its_start, row.results.values()))]:
+        lines.append(f"No epoch beat the untrained model, which stands in at least one run of: {'; '.join(untrained)}.")
     return lines
 
 
@@ -24,6 +26,11 @@ def seeds_needed(tested: list[Comparison], folds: int) -> list[int | None]:
         settled = statistics.holm(p_values) < statistics.LEVEL
         needed = [seeds if yes else before for yes, before in zip(settled, needed, strict=True)]
     return needed
+
+
+def _kept_its_start(run: dict) -> bool:
+    """Whether a run trained, and validation chose the model from before that."""
+    return run.get("epoch") == 0 and any(point["epoch"] for point in run.get("curve", ()))
 
 
 def _on_seeds(group: Group) -> list[str]:

@@ -114,6 +114,8 @@ def _has_lists_of_one(folder: Path) -> bool:
 
 def default_metrics(available: set[str], of_dataset: Any) -> Any:
     """A dataset's own list serves all models, so it may name a log loss that this one cannot have."""
+    if "rec.ranks" in available:  # training samples a longer list's skips, and their number would decide the log loss
+        available = available - {"rec.probabilities"}
     if isinstance(of_dataset, list) and "rec.probabilities" not in available:
         return [name for name in of_dataset if name != "PooledLogLoss"]
     if of_dataset is not None:

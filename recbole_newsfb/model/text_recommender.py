@@ -8,6 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from recbole_newsfb.convert.content import encoded_fields
+from recbole_newsfb.convert.layout import MANIFEST, read_manifest
+
 from .layers.features import article_feature, has_signal, report_missing
 from .layers.language_model import LanguageModel
 from .layers.news import LABELS, NewsEncoder
@@ -45,6 +48,8 @@ class TextRecommender(NextClickRecommender):
     def settings_problem(config: Any) -> str | None:  # plugin only
         if config["read_words"] not in (True, False, None):
             return f"read_words cannot be {config['read_words']!r}. Choose True, False or ~."
+        if config.external_config_dict.get("use_abstracts") is False and _vectors_hold_abstracts(config):
+            return "use_abstracts is off, but the dataset's vectors were made from them. Set use_vectors=False too."
         if config["language_model"] is None:
             return None
         if not isinstance(config["language_model"], str):
@@ -98,6 +103,11 @@ class TextRecommender(NextClickRecommender):
         recent = lengths.clamp(max=self.recent_clicks)
         last = (lengths - recent)[:, None] + torch.arange(int(recent.max()), device=places.device)
         return query(places, lengths) - self.penalty * query(places.gather(1, last), recent)
+
+
+def _vectors_hold_abstracts(config: Any) -> bool:  # plugin only
+    manifest = read_manifest(config.folder) if (config.folder / MANIFEST).exists() else {}
+    return config["use_vectors"] and "abstract" in encoded_fields(manifest.get("content") or {})
 
 
 def _sources(config: Any, dataset: Any) -> tuple[list[str], list[Pretrained]]:

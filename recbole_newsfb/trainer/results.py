@@ -163,7 +163,7 @@ def summary(result: dict[str, Any]) -> str:
             lines.append(f"  {name} targets ({part['cases']:,}): {formatted(part)}")
     if result["epoch"] is not None:
         remark = ", the last, with validation still improving" if result["still_improving"] else ""
-        lines.append(f"  epoch {result['epoch']}{remark}")
+        lines.append(f"  epoch {result['epoch']}{remark}" if result["epoch"] else "  epoch 0: the untrained model")
     if result["learned"]:
         lines.append(f"  learned: {formatted(result['learned'])}")
     return "\n".join(lines)

@@ -15,6 +15,8 @@ from recbole_newsfb.errors import InputError
 from recbole_newsfb.evaluator import impression_metrics
 from recbole_newsfb.evaluator.impression_metrics import IMPRESSION_METRICS
 from recbole_newsfb.evaluator.readers import reader_table
+from recbole_newsfb.host import install
+from recbole_newsfb.host.datasets import default_metrics
 from recbole_newsfb.host.run import run
 from tests.convert.fixtures import FILES, unpack
 from tests.support import names, prepared
@@ -100,6 +102,13 @@ def test_readers_values_have_the_mean_and_the_variance_of_their_metric():
     assert (table.var() / len(table)).tolist() == pytest.approx(jackknife, rel=0.05)
 
 
+def test_a_log_loss_is_a_default_only_where_training_samples_no_skips():
+    of_one = {"rec.shown", "rec.probabilities"}
+    install()
+    assert default_metrics(of_one, None) == ["PooledAUC", "PooledLogLoss"]
+    assert "PooledLogLoss" not in default_metrics(of_one | {"rec.ranks"}, None)
+
+
 @pytest.mark.parametrize("model", ["TempRec", "DUMN", "GRU4Rec", "DeepFM", "BPR", "Pop"])
 def test_a_run_reports_what_the_models_own_predictions_come_to(model, small):
     trainer = run(model, "small", small | QUICK | {"sample_cases": 40, "MAX_ITEM_LIST_LENGTH": 5})
@@ -112,7 +121,7 @@ def test_a_run_reports_what_the_models_own_predictions_come_to(model, small):
             own = trainer.model.predict(dataset.join(batch))
         np.testing.assert_allclose(trainer.outcome.all.scores[case], own, atol=1e-5)
         assert (np.diff(trainer.outcome.all.scores[case][trainer.outcome.all.ranks[case].argsort()]) <= 0).all()
-    assert ("pooledlogloss" in trainer.result["test"]) == (model in ("DUMN", "DeepFM"))
+    assert "pooledlogloss" not in trainer.result["test"]  # these lists hold several articles
     keys = ["impressionauc", "impressionmrr", "ndcg@5", "ndcg@10"]
     expected = by_minds_definitions(trainer.outcome.all.ranks, logged["clicked"])
     assert [trainer.result["test"][key] for key in keys] == pytest.approx(expected, abs=1e-6)

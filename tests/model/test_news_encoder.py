@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 import torch
 
 from recbole_newsfb import Recommender
+from recbole_newsfb.benchmark.advice import advice
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.fastpath.kernels import QuickKernels
 from recbole_newsfb.host.run import configure, run
@@ -72,6 +74,10 @@ def test_training_that_only_harms_is_not_chosen(sites):
     spoilt = run("NRMS", "topics", given | {"learning_rate": 5.0, "train_batch_size": 64, "learner": "adagrad"})
     assert spoilt.chosen_epoch == 0
     assert spoilt.result["test"] == untrained.result["test"]
+    runs = {"spoilt": spoilt, "as asked": untrained}
+    rows = [SimpleNamespace(label=label, results={0: each.result}, comparisons={}) for label, each in runs.items()]
+    (line,) = advice(SimpleNamespace(rows=rows))
+    assert "untrained" in line and line.endswith(": spoilt.")
 
 
 def test_words_start_from_pretrained_vectors(sites):
@@ -184,6 +190,14 @@ def test_reading_again_for_the_backward_pass_keeps_the_gradients(language_model,
 def test_settings_that_cannot_work_are_refused(wrong, message, sites):
     with pytest.raises(InputError, match=message):
         prepared("NAML", "plain", **sites | {"use_abstracts": False} | wrong)
+
+
+def test_abstracts_cannot_be_left_out_of_vectors_that_were_made_from_them(sites):
+    given = sites | {"use_abstracts": False}
+    with pytest.raises(InputError, match="made from them"):
+        configure("NAML", "words", given)
+    assert not configure("NAML", "words", given | {"use_vectors": False}).use_abstracts
+    assert not configure("NAML", "topics", given).use_abstracts
 
 
 def test_a_frozen_language_model_takes_the_place_of_the_words(sites):
