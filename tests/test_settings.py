@@ -6,7 +6,7 @@ import pytest
 from recbole_newsfb.cli.newsfb import main
 from recbole_newsfb.host.run import configure
 from recbole_newsfb.settings import FIELDS, INHERITED, page
-from recbole_newsfb.settings.names import NOT_SETTINGS, OUR_MODELS, RECBOLE_PROPERTIES, general_keys, model_keys
+from recbole_newsfb.settings.names import OUR_MODELS, RECBOLE_PROPERTIES, general_keys, model_keys
 from recbole_newsfb.settings.reading import read_settings
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
@@ -31,7 +31,7 @@ def test_every_key_that_code_looks_up_is_known(root):
     keys = {key for path in files for key in looked_up.findall(path.read_text(encoding="utf-8"))}
     assert len(keys) > 30
     only_upstream = read_settings(OUR_MODELS.parent / "upstream/defaults/CARFeedback.yaml")
-    assert not keys - general_keys() - model_keys() - FIELDS.keys() - NOT_SETTINGS - only_upstream.keys()
+    assert not keys - general_keys() - model_keys() - FIELDS.keys() - only_upstream.keys()
 
 
 def test_a_field_and_its_key_are_one_value(small):

@@ -28,8 +28,8 @@ def run(args: argparse.Namespace) -> None:
     config = checked_config(args.model, args.dataset, args.config_files.split(), parse_settings(args.settings))
     origins = config.origins | dict.fromkeys(config.external_config_dict, "given")
     shown = origins.keys() | FIELDS.keys() | (model_keys() - general_keys())
-    hidden = {"protocols", "for_shops", *Derived.fields()}
-    for_shops = config["for_shops"] or {}
+    hidden = {"protocols", *Derived.fields()}
+    for_shops = config.for_shops or {}
     for key in sorted(config.final_config_dict.keys() - hidden, key=str.lower):
         if args.all or key in shown:
             about = re.sub(r"\[(.*?)\]\(.*?\)", r"\1", FIELDS[key].about) if key in FIELDS else ""  # without links

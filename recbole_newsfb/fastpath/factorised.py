@@ -18,7 +18,9 @@ GROUP_COST = 400  # one more call of a model takes about as long as so many plac
 OURS = Recipe(
     True,
     lambda model, batch: model.encode(batch),
-    lambda model, items: model.all_item_vectors() if items is None else model.item_vectors(items),
+    lambda model, items: model.item_vectors(
+        torch.arange(model.n_items, device=model.device) if items is None else items
+    ),
     lambda model, query, batch: model.extra_loss(query, batch),
 )
 

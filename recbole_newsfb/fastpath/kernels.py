@@ -41,9 +41,9 @@ class _Tanh(torch.autograd.Function):
         return torch.ops.aten.tanh_backward(grad, *ctx.saved_tensors)
 
 
-def tanh(input: Tensor) -> Tensor:
+def tanh(input: Tensor, out: Tensor | None = None) -> Tensor:
     quick = input.is_cpu and input.dtype == torch.float32 and input.numel() >= LEAST_TANH
-    return _Tanh.apply(input) if quick else torch.tanh(input)
+    return _Tanh.apply(input) if quick and out is None else torch.tanh(input, out=out)
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:

@@ -58,7 +58,7 @@ def check_needs(model: Any, folder: Path, under_protocol: bool) -> None:
 def fit_to_dataset(config: Settings, dataset: NewsDataset) -> None:
     """Fit a model's defaults to the dataset, and stop one that would run out of memory."""
     needs, name = needs_of(config.model_class), config.model
-    if (for_shops := config["for_shops"]) and _catalogue_lasts(dataset):
+    if (for_shops := config.for_shops) and _catalogue_lasts(dataset):
         config.final_config_dict.update(for_shops)
         getLogger().info(f"The catalogue turns over slowly, so {name} takes its defaults for shops: {for_shops}")
     if key := needs.features:

@@ -82,9 +82,6 @@ class NextClickRecommender(SequentialRecommender):
             return scores + self.freshness(items, interaction, self.counters)
         return inner(vectors)
 
-    def all_item_vectors(self) -> Tensor:  # plugin only
-        return self.item_vectors(torch.arange(self.n_items, device=self.device))
-
     def calculate_loss(self, interaction: Any) -> Tensor:
         query, target = self.encode(interaction), interaction[self.POS_ITEM_ID]
         if self.loss_type in ("NCE", "BCE"):

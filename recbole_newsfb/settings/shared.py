@@ -83,5 +83,8 @@ class Derived(Section):
     process = Setting[int](INHERITED, "This process's rank in distributed training, from 0")
     processes = Setting[int](INHERITED, "How many processes train together")
     needs_protocol = Setting[bool | None](INHERITED, "From a model's YAML: it cannot take RecBole's own splits")
+    for_shops = Setting[dict | None](
+        INHERITED, "From a model's YAML: its defaults where the catalogue turns over slowly"
+    )
     data_stamp = Setting[str](INHERITED, "Differs wherever a saved dataset or loader would be out of date")
     caught_up = Setting[bool | None](INHERITED, "In a checkpoint: whether the model has learned the validation period")

@@ -90,7 +90,7 @@ class RecordingTrainer(Trainer):
             "softmax": self.softmax,
             "seconds": self.seconds,
             "settings": config.external_config_dict,
-            "fitted_settings": {key: config[key] for key in config["for_shops"] or ()},
+            "fitted_settings": {key: config[key] for key in config.for_shops or ()},
             "versions": {
                 "recbole_newsfb": __version__,
                 "python": platform.python_version(),
