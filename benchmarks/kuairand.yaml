@@ -23,10 +23,10 @@ models:
     update_period: 1d
     update_epochs: 1
     update_batch_size: 1024
-  # Validation chooses DUMN's first epoch, so its ablations save the second.
-  - {<<: &dumn {model: DUMN, epochs: 1}, label: no counts, use_counts: false}
-  - {<<: *dumn, label: no context, use_context: false}
-  - {<<: *dumn, label: clicks only, feedback_histories: clicks}
+  # A second epoch gains DUMN next to nothing, so its ablations save it. One seed shows the first three's losses.
+  - {<<: &dumn {model: DUMN, epochs: 1}, label: no counts, use_counts: false, seeds: 1}
+  - {<<: *dumn, label: no context, use_context: false, seeds: 1}
+  - {<<: *dumn, label: clicks only, feedback_histories: clicks, seeds: 1}
   - {<<: *dumn, label: clicks and unclicks only, feedback_histories: implicit}
   - {<<: *dumn, label: no purification, use_purification: false}
   - {<<: *dumn, label: no memory, use_memory: false}
