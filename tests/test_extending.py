@@ -53,7 +53,7 @@ def test_every_feature_and_field_can_be_read_and_a_slip_is_named(small):
     settings = small | {"like_seconds": 60, "dislike_seconds": 5}
     dataset = prepared(type("All", (TailNet,), {"inputs": BATCH_FIELDS}), **settings)[1].dataset
     assert set(BATCH_FIELDS) <= set(dataset[:3].columns)
-    for name in set(FEATURES) - {"subcategory"}:  # the made-up data has none
+    for name in set(FEATURES) - {"subcategory", "abstract", "entities"}:  # the made-up data has none
         assert len(article_feature(dataset, name)) == dataset.item_num
     assert article_feature(dataset, "title").max() == dataset.num("title") - 1
     with pytest.raises(InputError, match="Did you mean 'title'"):

@@ -6,7 +6,6 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from recbole.evaluator.register import metric_information
 
 from recbole_newsfb.convert.layout import IMPRESSIONS, SPLITS, read_manifest
 from recbole_newsfb.errors import InputError, suggest
@@ -121,6 +120,8 @@ def default_metrics(available: set[str], of_dataset: Any) -> Any:
     if of_dataset is not None:
         return of_dataset
     if "rec.shown" in available:
+        from recbole.evaluator.register import metric_information  # it loads torch, which a slip must not wait for
+
         return [name for name in OF_SHOWN_LISTS if available.issuperset(metric_information[name.lower()])]
     return [
         *ACCURACY,

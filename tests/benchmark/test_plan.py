@@ -112,13 +112,15 @@ def stand_ins(data_path, tmp_path_factory):
     """The small dataset under the name, and with the protocols, of each real one."""
     root = tmp_path_factory.mktemp("stand_ins")
     configs = ROOT / "dataset_configs"
-    for config in [*configs.glob("*.yaml"), configs / "globo-meta.yaml", configs / "mind-sample.yaml"]:
-        folder = root / config.stem
+    sources = {config.stem: config.stem for config in configs.glob("*.yaml")}
+    sources |= {"globo-meta": "globo", "mind-sample": "mind", "kuairand": "log", "yoochoose-1-64": "given"}
+    for name, source in sources.items():
+        folder = root / name
         folder.mkdir()
         for file in Path(data_path, "small").iterdir():
             shutil.copy(file, folder / file.name.replace("small", folder.name))
-        own = folder / config.name
-        settings = yaml.safe_load(config.with_stem(config.stem.partition("-")[0]).read_text())
+        own = folder / f"{name}.yaml"
+        settings = yaml.safe_load((configs / f"{source}.yaml").read_text())
         own.write_text(yaml.safe_dump(yaml.safe_load(own.read_text()) | settings))
     return str(root)
 

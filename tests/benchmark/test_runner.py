@@ -42,7 +42,7 @@ def test_figures_are_those_of_single_runs_and_are_computed_once(bench, small):
     assert row["hit@20_sd_folds"] == pytest.approx(abs(a + b - c - d) / 8**0.5, rel=1e-4)
     assert (row["hit@20_low"] + row["hit@20_high"]) / 2 == pytest.approx(row["hit@20"], abs=1e-4)
 
-    bench(name="other.yaml", **FILE | {"models": [{"model": "STAMP", "label": "x", "learning_rate": 0.003}, "SPop"]})
+    bench(name="other.yaml", **FILE | {"models": [{"model": "STAMP", "label": "x", "learning_rate": 0.02}, "SPop"]})
     assert {each.model for each in bench.executed} == {"SPop"}
 
 

@@ -62,7 +62,7 @@ def test_the_head_is_the_top_fifth_of_clicked_items_with_its_ties():
 
 
 def test_an_article_without_a_training_click_is_neither_head_nor_tail(small):
-    trainer = run("STAN", "small", small | {"train_fraction": 0.1, "metrics": ["Hit", "Tail", "TailCoverage"]})
+    trainer = run("SPop", "small", small | {"train_fraction": 0.1, "metrics": ["Hit", "Tail", "TailCoverage"]})
     counts, lists = trainer.outcome.dataset.item_counts, trainer.outcome.ranking.items
     clicked = sorted(counts[counts > 0], reverse=True)
     tail = (counts > 0) & (counts < clicked[round(len(clicked) / 5) - 1])

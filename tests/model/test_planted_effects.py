@@ -83,5 +83,5 @@ def test_the_preference_mechanism_follows_a_session_into_the_tail(random):
         first, second = of_topic(random, 0, 2)
         visits.append(([], [100 + reader, *of_topic(random, 1)] if niche else [first, second]))
     plant(visits, [{"article_id": a} for a in range(10)])
-    settings = {"head_share": 0.027, "epochs": 3}
+    settings = {"head_share": 0.027, "epochs": 3, "shared_output": False, "dropout_prob": 0.0}
     assert hits("TailNet", **settings) > hits("TailNet", **settings, tail_preference=False) + 0.1

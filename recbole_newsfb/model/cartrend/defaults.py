@@ -3,7 +3,7 @@
 import numpy as np
 
 from recbole_newsfb.data.dataset import NewsDataset
-from recbole_newsfb.data.recency import turnover
+from recbole_newsfb.data.recency import latest_turnover
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.model.cartrend import features
 from recbole_newsfb.settings import Settings
@@ -14,7 +14,8 @@ FEW_CLICKS = 50_000  # in lists
 
 def follow_the_data(config: Settings, dataset: NewsDataset) -> None:
     """Fill in the settings that are ~."""
-    like_news, in_lists = _turnover(dataset) > NEWS_TURNOVER, dataset.fold.by_impression
+    like_news = latest_turnover(dataset.requests, dataset.fold.period.test_length) > NEWS_TURNOVER
+    in_lists = dataset.fold.by_impression
     # Such a model must foresee new articles. A few days hold few of them, and more training memorises them.
     frozen_news = like_news and config.track == "frozen"
     small = frozen_news or (in_lists and len(dataset) < FEW_CLICKS)
@@ -35,13 +36,6 @@ def follow_the_data(config: Settings, dataset: NewsDataset) -> None:
             raise InputError(f"{key} cannot be {config[key]!r}. Choose True or False.")
     if config["features"] is None:
         config["features"] = features.select(config, _lacking(dataset)).names
-
-
-def _turnover(dataset: NewsDataset) -> float:
-    """The share of the last test period's clicks, or of the later half's, that went to new articles."""
-    times = dataset.requests.target_time
-    ages = times.max() - times
-    return turnover(dataset.requests.target, ages < min(dataset.fold.period.test_length, ages.max() / 2))
 
 
 def _lacking(dataset: NewsDataset) -> set[str]:

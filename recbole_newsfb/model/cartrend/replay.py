@@ -55,7 +55,7 @@ class Candidates(NamedTuple):
     unseen: np.ndarray  # [B, C] whether no click on it had been counted
 
 
-class Rules(NamedTuple):
+class ReplayRules(NamedTuple):
     repeats: bool  # whether the session's own articles may be shortlisted
     least_visits: int
     vote_weights: np.ndarray
@@ -81,7 +81,7 @@ class Replayer:
     def __init__(self, site: Site, selection: Selection, repeats: bool = False, lasting_votes: bool = True) -> None:
         """Without `lasting_votes`, the shortlist is that of release 0.1.0."""
         visits = LEAST_VISITS if lasting_votes else 0
-        self.rules = Rules(bool(repeats), visits, vote_weights(lasting_votes), *selection.offsets)
+        self.rules = ReplayRules(bool(repeats), visits, vote_weights(lasting_votes), *selection.offsets)
         self.pool, self.work = (
             Pool.empty(len(site.category), site.category.max() + 1),
             Work.empty(len(site.context_starts)),
@@ -136,7 +136,7 @@ def _replay(
     pool: Pool,
     sorter: Sorter,
     space: Space,
-    rules: Rules,
+    rules: ReplayRules,
     requests: RequestBatch,
     shortlist_size: int,
     draws: np.ndarray,
