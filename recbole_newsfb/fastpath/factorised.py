@@ -13,6 +13,7 @@ from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.model.news_recommender import NextClickRecommender
 
 PLAIN_ROWS = 256  # rows of fully padded lists that stay in a CPU's cache
+PACKED_CLICKS = 1 << 13  # likewise, of lists without padding
 GROUP_COST = 400  # one more call of a model takes about as long as so many places of padding
 
 OURS = Recipe(
@@ -65,10 +66,17 @@ class Factorised:
 
     def _by_length(self, batch: Interaction) -> Tensor:
         """Rows of similar length go through the model together, without their padding."""
-        if self.contract.groups_rows or self.recipe.packs:
+        if self.contract.groups_rows:
             return self.recipe.encode(self.model, batch)
         items, lengths = batch[self.model.ITEM_SEQ], batch[self.model.ITEM_SEQ_LEN]
         width = items.shape[1]
+        if self.recipe.packs:
+            parts = -(-int(lengths.sum()) // PACKED_CLICKS) if items.is_cpu else 1
+            if parts == 1:
+                return self.recipe.encode(self.model, batch)
+            order = lengths.argsort(stable=True)
+            queries = [self._encode(batch, rows, width) for rows in order.chunk(parts)]
+            return torch.cat(queries).index_select(0, order.argsort())
         if not self.ours:  # with no click to attend to, RecBole's attention spreads over all the padding
             lengths = lengths.masked_fill(items[:, 0] == 0, width)
         if not items.is_cpu:  # on a GPU, one wide call is quicker than several narrow ones

@@ -14,6 +14,7 @@ from recbole_newsfb.trainer.softmax import FullSoftmax
 @pytest.fixture(autouse=True)
 def several_groups(monkeypatch):
     monkeypatch.setattr(factorised, "GROUP_COST", 20)
+    monkeypatch.setattr(factorised, "PACKED_CLICKS", 150)
 
 
 def prepared(name, small):
