@@ -41,10 +41,13 @@ class Impressions:
     never_shown: np.ndarray  # lists that are only to be ranked
 
     @cached_property
+    def click_counts(self) -> np.ndarray:
+        return np.diff(np.flatnonzero(self.clicked).searchsorted(self.shown.offsets))
+
+    @cached_property
     def without_click(self) -> np.ndarray:
         """Whether each list is known to have been passed over whole."""
-        clicks = np.diff(np.flatnonzero(self.clicked).searchsorted(self.shown.offsets))
-        return self.labelled & (clicks == 0) & (self.shown.lengths > 0)
+        return self.labelled & (self.click_counts == 0) & (self.shown.lengths > 0)
 
 
 class Vocabulary:

@@ -30,8 +30,7 @@ class Outcome:
         self._labelled = self._clicked = np.ones(len(self.all), bool)
         if dataset.fold.by_impression:
             impressions, lists = logged_impressions(dataset.fold.log), dataset.requests.impression
-            clicks = np.diff(np.flatnonzero(impressions.clicked).searchsorted(impressions.shown.offsets))
-            self._labelled, self._clicked = impressions.labelled[lists], clicks[lists] > 0
+            self._labelled, self._clicked = impressions.labelled[lists], impressions.click_counts[lists] > 0
         # A list without a click counts only in the metrics that span lists.
         self.ranking, self.requests = self.all[self._clicked], dataset.requests[self._clicked]
 
@@ -137,5 +136,4 @@ class Outcome:
     def _clicks(self) -> np.ndarray:
         if not self.dataset.fold.by_impression:
             return np.ones(len(self.requests), np.int64)
-        offsets, _, labels = self._shown
-        return np.diff(np.flatnonzero(labels).searchsorted(offsets))[self._clicked[self._labelled]]
+        return logged_impressions(self.dataset.fold.log).click_counts[self.requests.impression]

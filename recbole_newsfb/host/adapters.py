@@ -24,6 +24,7 @@ from torch.nn import functional as F
 
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.model.layers.context import ContextEmbedding
+from recbole_newsfb.model.layers.packed import sums
 from recbole_newsfb.settings import Settings
 
 FEAREC_CAN_HANG = version("recbole") == "1.2.0"  # it loops forever when all examples for a target are identical
@@ -118,7 +119,7 @@ class DIN(sequential.DIN):
         vectors = self.item_vectors(torch.cat([batch[self.POS_ITEM_ID], items[rows, places]]))
         candidates, clicks = vectors.tensor_split([len(items)])
         weighted = self.attention_weights(candidates.index_select(0, rows), clicks)[:, None] * clicks
-        interests = torch.zeros_like(candidates).index_add(0, rows, weighted)
+        interests = sums(weighted, rows, len(items))
         return self.logits(interests[:, None], candidates[:, None], self.context(batch)).squeeze(1)
 
 

@@ -77,5 +77,5 @@ def fit_to_dataset(config: Settings, dataset: NewsDataset) -> None:
 def _catalogue_lasts(dataset: NewsDataset) -> bool:
     """Judged on all the training data. Without true times, the test's length stands for a day."""
     fold = dataset.fold
-    day = fold.period.test_length if fold.log.manifest.get("times") == "row_order" else DAY
+    day = fold.period.test_length if dataset.signals.get("time") == "absent" else DAY
     return latest_turnover(fold.examples_between(-NEVER, fold.period.cut), day) < SLOW_TURNOVER

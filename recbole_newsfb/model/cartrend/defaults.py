@@ -26,7 +26,7 @@ def follow_the_data(config: Settings, dataset: NewsDataset) -> None:
         "learn_content": not small,
         "use_click_time": not small,
         "rehearsals": 0 if like_news else 4,
-        "click_clock": dataset.fold.log.manifest.get("times") == "row_order",
+        "click_clock": dataset.signals.get("time") == "absent",
         "linear_start": in_lists,
     }
     for key, value in chosen.items():
