@@ -5,9 +5,10 @@ from typing import Any
 import torch
 from recbole.data.interaction import Interaction
 from torch import Tensor
+from torch.nn import functional as F
 
 from recbole_newsfb.model.layers.graph import PackedGraph
-from recbole_newsfb.model.layers.packed import Packed, sums
+from recbole_newsfb.model.layers.packed import Packed, softmax_within, sums
 
 
 def gru4rec(model: Any, batch: Interaction) -> Tensor:
@@ -49,6 +50,40 @@ def srgnn(model: Any, batch: Interaction) -> Tensor:
     hidden = model.linear_one(last).index_select(0, clicks.rows) + model.linear_two(states)
     whole = clicks.weighted_sum(model.linear_three(hidden.sigmoid_()), states)
     return model.linear_transform(torch.cat([whole, last], dim=1))
+
+
+def sasrec(model: Any, batch: Interaction) -> Tensor:
+    """Attention takes a row for each pair of clicks, so this is for short lists. None may be empty."""
+    clicks = _packed(model, batch)
+    states = model.item_embedding(clicks.items) + model.position_embedding.weight.index_select(0, clicks.steps)
+    states = model.dropout(model.LayerNorm(states))
+    *lower, top = model.trm_encoder.layer
+    for layer in lower:
+        states = _feed_forward(layer.feed_forward, _attend(layer.multi_head_attention, states, states, *clicks.pairs()))
+    last, every = states.index_select(0, clicks.last), torch.arange(len(states), device=states.device)
+    return _feed_forward(top.feed_forward, _attend(top.multi_head_attention, last, states, clicks.rows, every))
+
+
+def _attend(layer: Any, asking: Tensor, states: Tensor, askers: Tensor, seen: Tensor) -> Tensor:
+    """RecBole's MultiHeadAttention, where row `askers[i]` of `asking` sees row `seen[i]` of `states`."""
+    query, key, value = (
+        linear(rows).index_select(0, places).unflatten(1, (layer.num_attention_heads, -1))
+        for linear, rows, places in [
+            (layer.query, asking, askers),
+            (layer.key, states, seen),
+            (layer.value, states, seen),
+        ]
+    )
+    scores = (query * key).sum(dim=-1) / layer.sqrt_attention_head_size
+    weights = layer.attn_dropout(softmax_within(scores, askers, len(asking)))
+    attended = sums((weights[..., None] * value).flatten(1), askers, len(asking))
+    return layer.LayerNorm(layer.out_dropout(layer.dense(attended)) + asking)
+
+
+def _feed_forward(layer: Any, states: Tensor) -> Tensor:
+    """RecBole's FeedForward, whose own GELU takes five passes."""
+    activation = F.gelu if layer.intermediate_act_fn.__name__ == "gelu" else layer.intermediate_act_fn
+    return layer.LayerNorm(layer.dropout(layer.dense_2(activation(layer.dense_1(states)))) + states)
 
 
 def _packed(model: Any, batch: Interaction) -> Packed:

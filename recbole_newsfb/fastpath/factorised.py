@@ -8,12 +8,13 @@ from recbole.data.interaction import Interaction
 from torch import Tensor
 
 from recbole_newsfb.data.batch import distinct_rows, take
-from recbole_newsfb.fastpath.recipes import RECIPES, Recipe
+from recbole_newsfb.fastpath.recipes import RECIPES, Encoder, Recipe
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.model.news_recommender import NextClickRecommender
 
 PLAIN_ROWS = 256  # rows of fully padded lists that stay in a CPU's cache
 PACKED_CLICKS = 1 << 13  # likewise, of lists without padding
+SHORT_LIST = 20  # clicks; beyond that, attention is quicker on padded lists
 GROUP_COST = 400  # one more call of a model takes about as long as so many places of padding
 
 OURS = Recipe(
@@ -65,18 +66,31 @@ class Factorised:
         return queries
 
     def _by_length(self, batch: Interaction) -> Tensor:
-        """Rows of similar length go through the model together, without their padding."""
         if self.contract.groups_rows:
             return self.recipe.encode(self.model, batch)
+        if self.recipe.packs:
+            return self._packed(batch, self.recipe.encode)
+        if not self.recipe.encode_short:
+            return self._padded(batch)
+        short = (batch[self.model.ITEM_SEQ][:, 0] > 0) & (batch[self.model.ITEM_SEQ_LEN] <= SHORT_LIST)
+        queries = [self._packed(take(batch, short), self.recipe.encode_short)] if short.any() else []
+        queries += [] if short.all() else [self._padded(take(batch, ~short))]
+        return torch.cat(queries).index_select(0, (~short).argsort(stable=True).argsort())
+
+    def _packed(self, batch: Interaction, encode: Encoder) -> Tensor:
+        """For an encoder that leaves out the padding itself: in parts that stay in cache."""
+        lengths = batch[self.model.ITEM_SEQ_LEN]
+        parts = -(-int(lengths.sum()) // PACKED_CLICKS) if lengths.is_cpu else 1
+        if parts == 1:
+            return encode(self.model, batch)
+        order = lengths.argsort(stable=True)
+        queries = [encode(self.model, take(batch, rows)) for rows in order.chunk(parts)]
+        return torch.cat(queries).index_select(0, order.argsort())
+
+    def _padded(self, batch: Interaction) -> Tensor:
+        """Rows of similar length go through the model together, without their padding."""
         items, lengths = batch[self.model.ITEM_SEQ], batch[self.model.ITEM_SEQ_LEN]
         width = items.shape[1]
-        if self.recipe.packs:
-            parts = -(-int(lengths.sum()) // PACKED_CLICKS) if items.is_cpu else 1
-            if parts == 1:
-                return self.recipe.encode(self.model, batch)
-            order = lengths.argsort(stable=True)
-            queries = [self._encode(batch, rows, width) for rows in order.chunk(parts)]
-            return torch.cat(queries).index_select(0, order.argsort())
         if not self.ours:  # with no click to attend to, RecBole's attention spreads over all the padding
             lengths = lengths.masked_fill(items[:, 0] == 0, width)
         if not items.is_cpu:  # on a GPU, one wide call is quicker than several narrow ones

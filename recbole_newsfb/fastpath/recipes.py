@@ -82,6 +82,7 @@ class Recipe(NamedTuple):
     vectors: Callable[[Any, Tensor | None], Tensor] = _embedding  # of some items, or with None of all
     extra_loss: Callable[[Any, Tensor, Interaction], Any] = lambda model, query, batch: 0.0
     packs: bool = False  # whether `encode` leaves out the padding itself
+    encode_short: Encoder | None = None  # one that does, for short lists that are not empty
 
 
 # A test holds each to the loss, gradients and scores of the plain path.
@@ -109,7 +110,7 @@ RECIPES = {
     "NextItNet": Recipe(False, _forward("ITEM_SEQ"), extra_loss=_nextitnet_penalty),
     "NPE": Recipe(False, _forward("ITEM_SEQ", "USER_ID"), lambda model, items: _embedding(model, items).relu()),
     "S3Rec": Recipe(True, _s3rec),
-    "SASRec": Recipe(True),
+    "SASRec": Recipe(True, encode_short=encoders.sasrec),
     "SASRecF": Recipe(True),
     "SHAN": Recipe(False, _shan, extra_loss=_shan_penalty),
     "SINE": Recipe(False),

@@ -15,6 +15,7 @@ from recbole_newsfb.trainer.softmax import FullSoftmax
 def several_groups(monkeypatch):
     monkeypatch.setattr(factorised, "GROUP_COST", 20)
     monkeypatch.setattr(factorised, "PACKED_CLICKS", 150)
+    monkeypatch.setattr(factorised, "SHORT_LIST", 4)
 
 
 def prepared(name, small):

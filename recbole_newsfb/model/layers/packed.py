@@ -27,6 +27,13 @@ class Packed(NamedTuple):
         last = (sizes.cumsum(0) - sizes)[lengths - 1] + order.argsort()
         return cls(item_seq[rows, steps], rows, steps, sizes, last)
 
+    def pairs(self) -> tuple[Tensor, Tensor]:
+        """Each click beside itself and every earlier click of its list: the later ones, and the earlier."""
+        starts, counts = self.sizes.cumsum(0) - self.sizes, self.steps + 1
+        later = torch.repeat_interleave(counts)
+        steps = torch.arange(len(later), device=later.device) - (counts.cumsum(0) - counts)[later]
+        return later, later - starts[self.steps[later]] + starts[steps]
+
     def through(self, gru: nn.GRU, values: Tensor) -> Tensor:
         """[n, D] -> [n, H] states."""
         return gru(PackedSequence(values, self.sizes.cpu()))[0].data
@@ -42,7 +49,8 @@ def sums(values: Tensor, groups: Tensor, count: int) -> Tensor:
 
 
 def softmax_within(scores: Tensor, groups: Tensor, count: int) -> Tensor:
-    """[n, 1] scores -> weights that sum to 1 in each group."""
-    top = scores.new_zeros(count, 1).scatter_reduce(0, groups[:, None], scores.detach(), "amax", include_self=False)
+    """[n, heads] scores -> weights that sum to 1 in each group."""
+    top, places = scores.new_zeros(count, scores.shape[1]), groups[:, None].expand_as(scores)
+    top = top.scatter_reduce(0, places, scores.detach(), "amax", include_self=False)
     weights = (scores - top[groups]).exp()
     return weights / sums(weights, groups, count).index_select(0, groups)
