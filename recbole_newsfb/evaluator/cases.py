@@ -17,6 +17,7 @@ from recbole_newsfb.convert.tokens import unescape
 from recbole_newsfb.data.columns import Ragged
 from recbole_newsfb.evaluator.news_collector import NewsCollector
 from recbole_newsfb.evaluator.outcome import Outcome
+from recbole_newsfb.evaluator.prefixes import prefixes
 from recbole_newsfb.evaluator.ranking import shown_items
 from recbole_newsfb.files import whole_file
 from recbole_newsfb.settings import Settings
@@ -42,7 +43,7 @@ def cases_table(outcome: Outcome) -> pa.Table:
         targets = _best_ranked(shown.where(clicked.values), ranking.items, ranking.hits)
     sessions = pa.array(log.sessions.raw(requests.session), IDS)
     times = pa.array(requests.time, TIME, mask=np.full(len(requests), "times" in log.manifest))
-    return _table(ids, sessions, times, dataset.read(requests), targets, ranking.items, ranking.hits)
+    return _table(ids, sessions, times, prefixes(dataset, requests), targets, ranking.items, ranking.hits)
 
 
 class CaseCollector(NewsCollector):

@@ -15,6 +15,7 @@ from recbole_newsfb.data.impressions import logged_impressions
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.evaluator.impression_metrics import ImpressionAUC, ImpressionMRR
 from recbole_newsfb.evaluator.news_collector import NewsCollector
+from recbole_newsfb.evaluator.prefixes import prefixes, prefixes_in_parts
 from recbole_newsfb.evaluator.ranking import Ranking, shown_items
 from recbole_newsfb.evaluator.readers import reader_table
 from recbole_newsfb.model.news_recommender import tail_items, training_counts
@@ -45,9 +46,10 @@ class Outcome:
         collector = NewsCollector(self.config)
         collector.data_collect(SimpleNamespace(dataset=dataset))
         data = collector.get_data_struct()
-        read = dataset.read(self.requests)
         data.set("rec.items", torch.from_numpy(ranking.items))
-        data.set("rec.read", torch.from_numpy(np.stack([read.owners, read.values], axis=1)))
+        if collector.register.need("rec.read"):
+            read = prefixes(dataset, self.requests)
+            data.set("rec.read", torch.from_numpy(np.stack([read.owners, read.values], axis=1)))
         data.set("rec.topk", torch.from_numpy(np.column_stack([ranking.hits, self._clicks])))
         data.set("rec.meanrank", torch.from_numpy(np.column_stack([ranking.mean_rank, self._clicks])))
         if dataset.fold.by_impression:
@@ -66,13 +68,15 @@ class Outcome:
             shown, clicks = impressions.shown, np.flatnonzero(impressions.clicked)
             places = clicks[clicks.searchsorted(shown.offsets[requests.impression])]
             targets = dataset.fold.item_of[shown.values[places]]
-        unseen, read = dataset.item_counts == 0, dataset.read(requests)
+        unseen = dataset.item_counts == 0
+        counts = [(p.lengths, p.where(~unseen[p.values]).lengths) for p in prefixes_in_parts(dataset, requests)]
+        length, warm = np.hstack(counts)
         table = {
             "session": requests.session,
-            "length": requests.length,
+            "length": length,
             "hour": (requests.time - dataset.known_until) // HOUR,
             "cold": unseen[targets],
-            "cold_prefix": np.bincount(read.owners, ~unseen[read.values], len(requests)) == 0,
+            "cold_prefix": warm == 0,
             "tail": tail_items(training_counts(dataset), self.config.head_share).numpy()[targets],
         }
         if self._lists_of_one:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import recbole_newsfb
 from recbole_newsfb.convert.pipeline import convert
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.run import run
@@ -87,6 +88,19 @@ def test_an_earlier_conversion_stops_histories_at_the_split(source, files, valid
     converted(source, files)
     Path("atomic_files", source, "fixed_history.parquet").unlink()
     assert seen(parts(source))[1] == validation
+
+
+def test_a_cases_prefix_is_its_history():
+    lists = ["h a\ta-1 b-1 c-0", "h a\tb-1 c-0", "h a\ta-1 c-0", "i\tb-1 c-0", "\ta-1 b-0"]
+    rows = [f"{n}\tU{max(n, 2)}\t11/{9 + (n > 1)}/2019 {n + 1}:00:00 PM\t{row}\n" for n, row in enumerate(lists)]
+    news = "".join(f"{raw}\t{kind}\t\tA title\t\t\t[]\t[]\n" for raw, kind in zip("abchi", "xyyyx", strict=True))
+    files = {"train/behaviors.tsv": "".join(rows[:2]), "dev/behaviors.tsv": "".join(rows[2:]), "train/news.tsv": news}
+    converted("mind", files)
+    result = recbole_newsfb.run("Pop", "mind", protocol="impression", valid_share=0, metrics=["Hit", "unEXP"], topk=2)
+    assert result.cases["read"].tolist() == [["h", "a"], ["i"], []]
+    cases = result.trainer.outcome.cases
+    assert (cases["length"].tolist(), cases["cold_prefix"].tolist()) == ([2, 1, 0], [False, True, True])
+    assert result.test["unexp@2"] == (2 / 4 + 2 / 2) / 2
 
 
 def test_rows_beyond_accuracy_are_cases_and_no_sightings():

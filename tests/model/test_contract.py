@@ -37,9 +37,9 @@ def test_scores_agree_with_each_other_and_survive_a_checkpoint(name, small):
         torch.testing.assert_close(loaded.full_sort_predict(dataset[:12]).view(12, -1), scores)
 
 
-def test_it_ranks_impressions_with_empty_histories_and_repeats_itself(name, small):
+def test_it_ranks_impressions_with_empty_sessions_and_repeats_itself(name, small):
     first, again = (run(name, "tiny", small | narrow(name) | {"protocol": "impression"}) for _ in range(2))
-    assert (first.outcome.cases["length"] == 0).any()
+    assert (first.outcome.requests.length == 0).any()
     assert 0.2 < first.result["test"]["impressionauc"] < 1
     assert first.result["test"] == again.result["test"]
 
