@@ -30,6 +30,8 @@ def test_the_examples(small, capsys, caplog):
     reader = Recommender.load("titles", "models")
     long, short = (reader.recommend(["11", "42"], reading_times=times) for times in ([300, 5], [5, 300]))
     assert not long.equals(short)
+    with pytest.raises(InputError, match="TitleReader needs reading_time_list, which RecBole's own splits"):
+        run("TitleReader", "small", small | {"model_dir": "models", "protocol": "recbole"})
     runpy.run_path("loud.py")
     assert capsys.readouterr().out.count("evaluated:") == 2
     runpy.run_path("novelty.py")

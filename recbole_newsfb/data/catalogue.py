@@ -84,12 +84,10 @@ class Catalogue:
         """Of the pretrained word vectors; 0 without any."""
         return self._fit("word_size", int, self._pretrained_words[1].shape[1])
 
-    def word_vectors(self, wanted_size: int | None = None) -> torch.Tensor | None:
+    def word_vectors(self) -> torch.Tensor | None:
         """The pretrained vector of each of the titles' tokens, or zeros. None if the dataset has none."""
         if not self.word_size:
             return None
-        if wanted_size not in (None, self.word_size):
-            raise InputError(f"word_size is {wanted_size}, and the word vectors have {self.word_size}. Leave it out.")
         words, known = self._pretrained_words
         rows = pd.Index(words).get_indexer(self.tokens("title"))
         vectors = np.zeros((len(rows), self.word_size), np.float32)

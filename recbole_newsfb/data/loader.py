@@ -85,7 +85,7 @@ class NewsLoader:
     def known_until(self, times: np.ndarray) -> np.ndarray:
         """For freshness: a time before each request, at random, by as much as the model will be stale in the test."""
         config, period = self.config, self.dataset.fold.period
-        updates = config.track == "live" and config.update_period and not config.export_dir  # serving makes none
+        updates = config.track == "live" and config.update_period and not config.for_serving  # serving makes none
         longest = duration("update_period", config.update_period) if updates else period.test_length
         return times - (self.staleness.random(len(times)) * (times - period.begin).clip(0, longest)).astype(np.int64)
 

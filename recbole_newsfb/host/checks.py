@@ -9,7 +9,7 @@ from recbole.utils import EvaluatorType
 
 from recbole_newsfb.data.times import duration
 from recbole_newsfb.errors import InputError, suggest
-from recbole_newsfb.host.own_models import is_own, keys_read_by, recbole_base
+from recbole_newsfb.host.own_models import is_own, keys_read_by, own_inputs, recbole_base
 from recbole_newsfb.model.base import BATCH_FIELDS, contract_of
 from recbole_newsfb.model.news_recommender import NextClickRecommender
 from recbole_newsfb.settings import Settings
@@ -61,9 +61,11 @@ def check_metrics(config: Settings) -> None:
 def check_model(config: Settings) -> None:
     """Settings that this model would fail on, or ignore."""
     model, loss = config.model_class, config.loss_type or "CE"
+    _check_inputs(config)
     if config.needs_protocol and not config.under_protocol:
+        needs = ", ".join(own_inputs(model)) or "whole sessions or everyone's clicks"
         raise InputError(
-            f"{config.model} cannot take RecBole's own splits, which give it neither sessions nor everyone's clicks. "
+            f"{config.model} needs {needs}, which RecBole's own splits do not give. "
             "Leave out protocol, and any key that needs --protocol=recbole."
         )
     if issubclass(model, NextClickRecommender):
@@ -75,7 +77,6 @@ def check_model(config: Settings) -> None:
             )
     elif not is_own(model) and "sequential" in recbole_base(model).__module__ and loss not in ("CE", "BPR"):
         raise InputError(f"loss_type cannot be {loss!r} for {config.model}. Choose one of: CE, BPR.")
-    _check_inputs(config)
     if (check := contract_of(model).settings_problem) and (problem := check(config)):
         raise InputError(problem)
     if config.learner == "muon" and not config.under_protocol:

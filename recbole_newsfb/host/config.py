@@ -13,8 +13,8 @@ from recbole_newsfb.data.layout import Layout
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host import checks, datasets, needs, zoo
 from recbole_newsfb.host.adapters import ADAPTERS, check_adapted
+from recbole_newsfb.host.columns import with_model_columns
 from recbole_newsfb.host.data_keys import check_data_keys
-from recbole_newsfb.host.feedback_columns import with_feedback_columns
 from recbole_newsfb.host.headers import Headers
 from recbole_newsfb.host.own_models import is_own, loaded_from, recbole_base, reload_model
 from recbole_newsfb.host.recbole_data import refusals_as_lines
@@ -40,6 +40,7 @@ class NewsConfig(Settings, Config):
     folder: Path  # the dataset's
     internal_config_dict: dict[str, Any]  # the defaults for this model and dataset
     origins: dict[str, str]  # the layer that gave each default, if it is not RecBole's
+    resumes_an_export = False
 
     def __init__(
         self,
@@ -91,6 +92,9 @@ class NewsConfig(Settings, Config):
             }
             if saved.under_protocol and self.external_config_dict.get("track", saved.track) != saved.track:
                 kept |= {key: saved[key] for key in OF_THE_TRACK}  # or the split would move with the track
+            if saved.under_protocol and not datasets.is_converted(Path(saved.data_path)):
+                kept["protocol"] = saved.protocol  # one of the outputs may have implied it
+            self.resumes_an_export = bool(saved.for_serving)
             self.external_config_dict = (
                 kept | {"model": saved.model, "dataset": saved.dataset} | self.external_config_dict
             )
@@ -122,7 +126,7 @@ class NewsConfig(Settings, Config):
             of_dataset = headers.defaults(protocol in PROTOCOLS)
             blocks = {"given": {"candidates": "clicked"} | blocks.get("given", {})} if headers.parts else blocks
         elif protocol == "recbole":
-            of_dataset = with_feedback_columns(model_class, of_dataset)
+            of_dataset = with_model_columns(model_class, self.folder, of_dataset)
 
         self._add_defaults("newsfb", our_defaults(protocol))
         self._add_defaults("dataset", of_dataset)
@@ -204,6 +208,7 @@ class NewsConfig(Settings, Config):
         if isinstance(values["metrics"], str):
             self.metrics = values["metrics"].split(",")
         self.topk = [values["topk"]] if isinstance(values["topk"], int) else list(self.topk)
+        self.for_serving = bool(self.export_dir) or self.resumes_an_export
         checks.check_metrics(self)
         check_used(values, given, self.internal_config_dict)
         needs.check_needs(self.model_class, self.folder, self.under_protocol)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from recbole.evaluator.register import metric_information
 from recbole.utils import ModelType
 
+from recbole_newsfb.convert.layout import CONTENT
 from recbole_newsfb.data.layout import KEYS, Layout
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.datasets import is_converted, own_settings
@@ -127,9 +128,10 @@ def _check_for_recbole(config: "NewsConfig", layout: Layout) -> None:
 
 
 def _check_labels_and_metrics(config: "NewsConfig", layout: Layout) -> None:
+    features = layout.loaded("item") + ["content"] * (config.folder / CONTENT).exists()
     for metric in config.metrics:
         for name in ("category", "content"):
-            if f"data.{name}" in metric_information[metric.lower()] and name not in layout.loaded("item"):
+            if f"data.{name}" in metric_information[metric.lower()] and name not in features:
                 raise InputError(
                     f"Metric {metric} needs the column {name} of the .item file. Load it, or leave it out."
                 )

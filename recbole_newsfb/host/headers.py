@@ -8,11 +8,10 @@ from recbole.utils import ModelType
 from recbole_newsfb.convert.layout import ITEM_COLUMNS
 from recbole_newsfb.data.layout import Layout
 from recbole_newsfb.errors import InputError
-from recbole_newsfb.host.adapters import ADAPTERS
+from recbole_newsfb.host.columns import reads_our_columns
 from recbole_newsfb.host.datasets import given_parts
 from recbole_newsfb.host.needs import needs_of
 from recbole_newsfb.host.own_models import is_own
-from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.settings.names import RECBOLE_PROPERTIES
 
 # The keys whose values, or whose own keys, are names of columns.
@@ -68,8 +67,7 @@ class Headers:
     def _load_col(self, fields: dict[str, Any]) -> dict[str, Any]:
         """What the model, its metrics and the other keys read. More would change RecBole's catalogue."""
         values, model = self.values, self.model
-        ours, takes_all = contract_of(model).inputs is not None, model.type == ModelType.CONTEXT
-        ours &= model not in ADAPTERS.values()  # those read what their bases do
+        ours, takes_all = reads_our_columns(model), model.type == ModelType.CONTEXT
         named = {name for key in NAMING_KEYS for name in values.get(key) or ()}
         named |= {*(values["preload_weight"] or {}).values(), *sum((values["unused_col"] or {}).values(), [])}
         of_clicks = {fields["USER_ID_FIELD"], self.item, fields["TIME_FIELD"], self.lists, values["LABEL_FIELD"]}

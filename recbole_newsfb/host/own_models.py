@@ -10,6 +10,7 @@ from types import ModuleType
 from recbole.model.abstract_recommender import AbstractRecommender
 
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.settings import Settings
 
 LOADED = "newsfb_model_"  # how the names of modules from model_dir begin
@@ -23,6 +24,12 @@ def is_own(kind: type) -> bool:
 def recbole_base(model: type) -> type:
     """The nearest of a model's classes that RecBole defines."""
     return next(kind for kind in model.__mro__ if kind.__module__.startswith("recbole."))
+
+
+def own_inputs(model: type) -> list[str]:
+    """The batch fields that a user's model asks for beyond those of its base. Only a protocol gives them."""
+    base = next(kind for kind in model.__mro__ if not is_own(kind))
+    return [name for name in contract_of(model).inputs or () if name not in (contract_of(base).inputs or ())]
 
 
 def load_model(path: Path, name: str) -> type:

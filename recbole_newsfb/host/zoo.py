@@ -12,7 +12,7 @@ from recbole.utils import get_model
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.evaluator.news_metrics import NEWS_METRICS
 from recbole_newsfb.host import compat
-from recbole_newsfb.host.own_models import is_own, load_model, source_file
+from recbole_newsfb.host.own_models import is_own, load_model, own_inputs, source_file
 from recbole_newsfb.host.patching import overlay, redirect
 from recbole_newsfb.settings.names import OUR_MODELS, model_names, unknown_model
 from recbole_newsfb.settings.reading import read_settings
@@ -67,7 +67,7 @@ def find_model(name: str, model_dir: str | Path | None = None) -> type:
 
 def model_defaults(model: type) -> dict[str, Any]:
     """Settings from the YAML files of a model and its bases: ours in properties/, a user's beside the class."""
-    settings: dict[str, Any] = {}
+    settings: dict[str, Any] = {"needs_protocol": True} if own_inputs(model) else {}
     for kind in reversed(model.__mro__):
         source = source_file(kind)
         for folder in [OUR_MODELS / "properties", *([source.parent] if source else [])]:

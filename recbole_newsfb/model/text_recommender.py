@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from recbole_newsfb.convert.content import encoded_fields
+from recbole_newsfb.convert.content import ENCODER, encoded_fields
 from recbole_newsfb.convert.layout import MANIFEST, read_manifest
 
-from .layers.features import article_feature, has_signal, report_missing
+from .layers.features import article_feature, report_missing
 from .layers.language_model import LanguageModel
 from .layers.news import LABELS, NewsEncoder
 from .layers.pretrained import Pretrained, Similarity, frozen_vectors
@@ -106,8 +106,12 @@ class TextRecommender(NextClickRecommender):
 
 
 def _vectors_hold_abstracts(config: Any) -> bool:  # plugin only
+    return config["use_vectors"] and "abstract" in encoded_fields(_origin_of_vectors(config))
+
+
+def _origin_of_vectors(config: Any) -> dict[str, Any]:  # plugin only
     manifest = read_manifest(config.folder) if (config.folder / MANIFEST).exists() else {}
-    return config["use_vectors"] and "abstract" in encoded_fields(manifest.get("content") or {})
+    return manifest.get("content") or {}
 
 
 def _sources(config: Any, dataset: Any) -> tuple[list[str], list[Pretrained]]:
@@ -128,5 +132,8 @@ def _reads_words(config: Any, dataset: Any) -> bool:  # plugin only
     """By default, unless a language model reads the text: now, or when the dataset was converted."""
     if config["read_words"] is not None:
         return config["read_words"]
-    encoded = has_signal(dataset, "content") and dataset.signals["content"] == "derived"
-    return not (config["language_model"] or (encoded and config["use_vectors"] and not dataset.catalogue.word_size))
+    if hasattr(dataset, "catalogue"):
+        encoded = dataset.signals.get("content") == "derived" and not dataset.catalogue.word_size
+    else:
+        encoded = _origin_of_vectors(config).get("method") == ENCODER
+    return not (config["language_model"] or (encoded and config["use_vectors"]))

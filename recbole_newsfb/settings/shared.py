@@ -87,4 +87,5 @@ class Derived(Section):
         INHERITED, "From a model's YAML: its defaults where the catalogue turns over slowly"
     )
     data_stamp = Setting[str](INHERITED, "Differs wherever a saved dataset or loader would be out of date")
+    for_serving = Setting[bool | None](INHERITED, "Whether this run, or the one that it goes on from, makes an export")
     caught_up = Setting[bool | None](INHERITED, "In a checkpoint: whether the model has learned the validation period")

@@ -54,6 +54,18 @@ def test_they_are_read_on_recboles_own_splits_too(sites):
     torch.testing.assert_close(*found)
 
 
+def test_so_are_text_and_word_vectors(sites):
+    given = sites | {"protocol": "recbole", "use_entities": True, "metrics": ["Hit", "ContentILD"]}
+    trainer, train, *_ = prepared("NAML", "words", **given)
+    encoder, dataset = trainer.model.articles, train.dataset
+    assert list(encoder.views) == ["title", "abstract", "entities", "category", "subcategory"]
+    listing = pd.read_csv(Path(sites["data_path"], "words", "words.item"), sep="\t", dtype=str).dropna().iloc[0]
+    for field in ("title", "abstract"):
+        words = encoder.views[field].words[dataset.token2id("item_id", listing["item_id:token"])]
+        expected = [WORD_VECTORS[word] for word in listing[f"{field}:token_seq"].lower().split()]
+        assert encoder.word_embedding(words[words > 0]).tolist() == expected
+
+
 def test_carfeedback_changes_its_defaults_for_impressions_only_with_vectors(sites):
     given = sites | {"protocol": "impression"}
     losses = [

@@ -11,6 +11,7 @@ import torch
 from recbole_newsfb.cli.run_recbole import main
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host import install
+from recbole_newsfb.units import HOUR
 from tests.ring import ARTICLES, HEADER, QUICK, START, convert, ring, write
 from tests.support import prepared
 
@@ -51,6 +52,22 @@ def test_worse_epochs_never_replace_the_best(more):
         assert second.result["valid"] == first.result["valid"] and second.result["test"] == first.result["test"]
         _, model, dataset, *_ = load_data_and_model(first.saved_model_file)
         assert torch.equal(scores(model, dataset), scores(first.model, dataset))
+
+
+def test_an_exported_run_learns_alike_once_it_is_loaded_or_resumed():
+    """For an export, freshness expects no live updates. And hand-written files take a protocol for it."""
+    write("inter", HEADER, ring())
+    first = trained(epochs=1, export_dir="export")
+    assert trained(epochs=1, resume=first.saved_model_file).config.protocol == "news"
+
+    first = trained(epochs=1, export_dir="export", track="live", freshness=True, update_period="3h")
+    times = first.outcome.dataset.requests.time
+    loaders = [
+        load_data_and_model(first.saved_model_file)[3],
+        prepared("GRU4Rec", "d", resume=first.saved_model_file)[1],
+    ]
+    for loader in loaders:
+        assert (times - loader.known_until(times)).max() > 3.5 * HOUR
 
 
 def test_testing_a_loaded_checkpoint_writes_over_no_results():

@@ -7,6 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from recbole_newsfb.data.stored_vectors import stored_word_vectors
+from recbole_newsfb.errors import InputError
+
 from .attention import AttentionPool, SelfAttention, by_length
 
 TEXTS = ("title", "abstract")
@@ -55,13 +58,22 @@ class WordReader(nn.Module):
 
 def word_embedding(dataset: Any, size: int, wanted_size: int | None) -> nn.Embedding:
     """The table that titles and abstracts share. It starts from the dataset's word vectors, if it has any."""
+    if (pretrained := _pretrained_embedding(dataset, wanted_size)) is not None:  # plugin only
+        return pretrained
     if hasattr(dataset, "catalogue"):  # plugin only
-        if (vectors := dataset.catalogue.word_vectors(wanted_size)) is not None:
-            unknown = ~vectors.any(dim=1, keepdim=True)
-            noise = torch.randn_like(vectors) * vectors.std()
-            return nn.Embedding.from_pretrained(torch.where(unknown, noise, vectors), freeze=False, padding_idx=0)
         return small_embedding(dataset.num("title"), wanted_size or size)
     return small_embedding(sum(dataset.num(name) for name in TEXTS if name in dataset.item_feat), wanted_size or size)
+
+
+def _pretrained_embedding(dataset: Any, wanted_size: int | None) -> nn.Embedding | None:  # plugin only
+    vectors = dataset.catalogue.word_vectors() if hasattr(dataset, "catalogue") else stored_word_vectors(dataset, TEXTS)
+    if vectors is None:
+        return None
+    if wanted_size not in (None, vectors.shape[1]):
+        raise InputError(f"word_size is {wanted_size}, and the word vectors have {vectors.shape[1]}. Leave it out.")
+    unknown = ~vectors.any(dim=1, keepdim=True)
+    noise = torch.randn_like(vectors) * vectors.std()
+    return nn.Embedding.from_pretrained(torch.where(unknown, noise, vectors), freeze=False, padding_idx=0)
 
 
 def word_numbers(dataset: Any, name: str, words: Tensor) -> Tensor:
