@@ -32,9 +32,9 @@ models:
   - {<<: *dumn, label: no memory, use_memory: false}
   - {<<: *dumn, label: no gate, feedback_fusion: concat}
   - {<<: *dumn, label: no triplet loss, use_triplet_loss: false}
-  # These two learn which article a reader prefers, and not how much a reader clicks: compare them by readerauc.
+  # These two do not count a reader's unclicks, which tell how much a reader clicks: compare them by readerauc.
   - &feedback {model: CARFeedback, <<: &ranker {metrics: [ReaderAUC, PooledAUC], update_period: ~}, epochs: 1}
   - {<<: *feedback, label: CARFeedback without reading times, use_reading_time: false}
   - {<<: *feedback, label: CARFeedback without skips, use_negative_loss: false}
   - &trend {model: CARTrend, <<: *ranker}
-  - {<<: *trend, label: CARTrend without reading times, without: [feedback], use_reading_time: false}
+  - {<<: *trend, label: CARTrend without feedback, without: [feedback], use_reading_time: false}

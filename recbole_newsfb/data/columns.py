@@ -117,7 +117,10 @@ class ItemEvents(Columns):
 
 
 class Stream(NamedTuple):
-    """Clicks in time order, as the models that count them take them."""
+    """Clicks in time order, as the models that count them take them.
+
+    Counters that ask for it also get a row for each list shown. Its item is 0, and `skipped` has the whole list.
+    """
 
     time: np.ndarray
     item: np.ndarray
@@ -127,6 +130,11 @@ class Stream(NamedTuple):
     dwell: np.ndarray  # NaN is unknown; negative means "the gap to the session's next click"
     skipped: np.ndarray  # click i passed over skipped[skip_offsets[i] : skip_offsets[i + 1]]
     skip_offsets: np.ndarray
+
+    @classmethod
+    def of_lists(cls, time: np.ndarray, reader: np.ndarray, context: np.ndarray, shown: Ragged) -> "Stream":
+        nothing, dwell = np.zeros(len(time), np.int32), np.full(len(time), np.nan, np.float32)
+        return cls(time, nothing, nothing, reader, context, dwell, *shown)
 
     def rows(self, start: int, stop: int) -> "Stream":
         offsets = self.skip_offsets[start : stop + 1]

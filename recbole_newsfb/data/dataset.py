@@ -207,9 +207,9 @@ class NewsDataset(CatalogueDataset):
     @property
     def labelled(self) -> bool:
         """Whether the model learns what was shown as it was logged: also lists without a click, and no stand-ins."""
-        config = self.config
-        predicts_clicks = contract_of(config.model_class).gives_probabilities
-        return predicts_clicks and self.fold.by_impression and config.negatives == "skipped"
+        contract = contract_of(self.config.model_class)
+        predicts_clicks = contract.gives_probabilities and self.config.negatives == "skipped"
+        return self.fold.by_impression and (predicts_clicks or contract.takes_unclicked_lists)
 
     def only(self, requests: Requests) -> "NewsDataset":
         """The same dataset with other training examples."""

@@ -27,8 +27,10 @@ def clicks_with_impressions(log: ClickLog) -> Clicks:
     places = np.flatnonzero(impressions.clicked)
     lists = np.searchsorted(impressions.shown.offsets, places, side="right") - 1
     alone = ~np.isin(lists, log.clicks.impression)
+    times, singles = impressions.visits.time.copy(), log.singles[log.singles.impression >= 0]
+    times[singles.impression] = singles.time  # at its list's time, a click would be known before it was made
     extra = Clicks(
-        **vars(impressions.visits[lists[alone]]),
+        **vars(replace(impressions.visits, time=times)[lists[alone]]),
         item=impressions.shown.values[places[alone]],
         dwell=impressions.dwell[lists[alone]],  # were it unknown only here, it would tell that no click follows
     )

@@ -44,6 +44,7 @@ class Counted(NamedTuple):
     dwell: np.ndarray  # as in a Stream
     revised_sessions: np.ndarray  # those whose last counted click may have another reading time now
     revised_dwell: np.ndarray
+    unmet: np.ndarray  # the rows, clicks or not, whose owner had none at that moment in an earlier batch
 
 
 def cut(owners: np.ndarray, times: np.ndarray, without_id: np.ndarray, rules: Rules) -> np.ndarray:
@@ -120,7 +121,9 @@ class OpenSessions:
         readers = rows[counted, READER]
         who = np.where(readers != 0, readers, rows[counted, OWNER])
         revised = rows[clicks[last], SESSION], found.dwell[last]
-        return Counted(order[counted] - len(known), rows[counted, SESSION], who, seconds, *revised)
+        firsts = changes(rows[:, OWNER]) | changes(rows[:, MOMENT])  # a remembered row comes before its copies
+        unmet = order[new[firsts][np.cumsum(firsts) - 1]] - len(known)
+        return Counted(order[counted] - len(known), rows[counted, SESSION], who, seconds, *revised, unmet)
 
     def keys(self, ids: np.ndarray, readers: np.ndarray, opened: np.ndarray, at: int) -> np.ndarray:
         """The keys under which the clicks of some requests' sessions were counted, if they were."""

@@ -53,6 +53,8 @@ class Contract(NamedTuple):
     # How it trains.
     training_loader: Callable[[Any], Any] | None = None
     """(loader) -> the loader to train on. Called before each epoch, for a model that prepares its own examples."""
+    takes_unclicked_lists: bool = False
+    """Under `impression`, lists without a click are among its examples, as for a model that gives probabilities."""
     stages: tuple[str, ...] = ()
     """Its stages of training, in order. Each begins with its `enter(stage)`. All but the last are pretraining."""
     ranks_untrained: bool = False

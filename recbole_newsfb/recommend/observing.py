@@ -10,7 +10,7 @@ from recbole_newsfb.data.columns import Stream
 from recbole_newsfb.data.open_sessions import NO_CLICK, RawClicks
 from recbole_newsfb.recommend.revising import revise_dwell
 from recbole_newsfb.recommend.served import ServedModel
-from recbole_newsfb.recommend.tables import CLICK, ClickTable, Contexts
+from recbole_newsfb.recommend.tables import CLICK, LIST, ClickTable, Contexts
 from recbole_newsfb.units import HOUR
 
 LATENESS = HOUR  # a click that comes later than this is left out
@@ -29,14 +29,20 @@ def observe(table: ClickTable, served: ServedModel, contexts: Contexts, now: int
     dropped["before_publication"] += int(np.count_nonzero(clicked & early))
     items = np.where(clicked, items * ~early, NO_CLICK)
 
-    readers, dwell = table.keys("reader_id"), table.dwell(snapshot.signals)
-    counted = snapshot.sessions.add(RawClicks(table.keys("session_id"), readers, table.moments, items, dwell), dropped)
+    sessions, readers, dwell = table.keys("session_id"), table.keys("reader_id"), table.dwell(snapshot.signals)
+    counted = snapshot.sessions.add(RawClicks(sessions, readers, table.moments, items, dwell), dropped)
     if served.reads_dwell and len(counted.revised_sessions):
         revise_dwell(served.counters, snapshot.gate.held, counted.revised_sessions, counted.revised_dwell)
-    if len(counted.rows):
-        order = np.argsort(table.moments[counted.rows], kind="stable")
-        rows = counted.rows[order]
-        who = counted.sessions[order], readers[rows], contexts.of(table, rows)
-        skipped = table.lists(rows, articles, skipped_only=True)
-        clicks = Stream(table.time[rows], items[rows], *who, counted.dwell[order], *skipped)
-        dropped["wrong_clock"] += served.observe(clicks, counted.who[order], now)
+    order = np.argsort(table.moments[counted.rows], kind="stable")
+    rows, witnesses = counted.rows[order], counted.who[order]
+    who = counted.sessions[order], readers[rows], contexts.of(table, rows)
+    skipped = table.lists(rows, articles, skipped_only=True)
+    stream = Stream(table.time[rows], items[rows], *who, counted.dwell[order], *skipped)
+    if served.counters is not None and served.counters.counts_lists:
+        rows = counted.unmet[table.kind[counted.unmet] == (LIST if table.log.row_per_shown else CLICK)]
+        shown = table.lists(rows, articles, skipped_only=False)
+        order = np.argsort(np.append(stream.time, table.time[rows]), kind="stable")
+        stream = stream.merged(Stream.of_lists(table.time[rows], readers[rows], contexts.of(table, rows), shown))
+        witnesses = np.append(witnesses, np.where(readers != 0, readers, sessions)[rows])[order]
+    if len(stream.time):
+        dropped["wrong_clock"] += served.observe(stream, witnesses, now)

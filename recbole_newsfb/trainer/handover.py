@@ -10,8 +10,10 @@ from recbole_newsfb.convert.options import Rules
 from recbole_newsfb.data.columns import NEVER, Clicks, Columns
 from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.data.fold import session_spans
+from recbole_newsfb.data.impressions import logged_impressions
 from recbole_newsfb.data.log import ClickLog
-from recbole_newsfb.data.open_sessions import RawClicks
+from recbole_newsfb.data.open_sessions import NO_CLICK, RawClicks
+from recbole_newsfb.data.shown import lists_between, logged_lists
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.trainer.snapshot import Snapshot, counter_arrays
 
@@ -26,14 +28,19 @@ def snapshot_for_serving(model: Any, dataset: NewsDataset) -> Snapshot:
         counters = counters.following(dataset, cut)
         counters.count_until(snapshot.counted)
         snapshot.counters = counter_arrays(counters)
-    if to_the_end and len(later := _between(log, cut, NEVER)[0]):
+    with_lists = counters is not None and counters.counts_lists
+    later = fold.stream_of(_between(log, cut, NEVER if to_the_end else cut)[0], item_of)
+    if to_the_end and with_lists:
+        later = later.merged(logged_lists(fold, cut, NEVER, item_of))
+    if len(later.time):
         if counters is not None:  # they need rows for the articles that the fold lacked
             counters = contract_of(snapshot.build(dataset.config.model_class)[0]).counters
-        clicks = fold.stream_of(later, item_of)
-        snapshot.observe(clicks, np.where(clicks.reader != 0, clicks.reader, clicks.session), counters)
+        snapshot.observe(later, np.where(later.reader != 0, later.reader, later.session), counters)
         snapshot.counters = {} if counters is None else counter_arrays(counters)
-    start = snapshot.gate.clock.agreed - snapshot.sessions.span
-    _remember(snapshot, *_between(log, start, NEVER if to_the_end else cut), log, item_of)
+    recent = snapshot.gate.clock.agreed - snapshot.sessions.span, NEVER if to_the_end else cut
+    _remember(snapshot, *_between(log, *recent), log, item_of)
+    if with_lists:
+        _remember(snapshot, *_lists_between(log, *recent), log, item_of)
     return snapshot
 
 
@@ -57,6 +64,15 @@ def _between(log: ClickLog, start: int, stop: int) -> tuple[Clicks, np.ndarray]:
     return Columns.joined([log.named(log.clicks[rows]), singles]), opened
 
 
+def _lists_between(log: ClickLog, start: int, stop: int) -> tuple[Clicks, np.ndarray]:
+    """The same for the lists shown, as clicks on article 0."""
+    lists, visits = lists_between(log, start, stop), logged_impressions(log).visits
+    opened = np.full(len(log.sessions.tokens), NEVER)
+    np.minimum.at(opened, visits.session, visits.time)
+    rows = Clicks(**vars(lists), item=np.zeros(len(lists), np.int32), dwell=np.full(len(lists), np.nan))
+    return log.named(rows), opened[lists.session]
+
+
 def _remember(snapshot: Snapshot, clicks: Clicks, opened: np.ndarray, log: ClickLog, item_of: np.ndarray) -> None:
     """So that these sessions can go on, and their clicks count no second time.
 
@@ -66,6 +82,7 @@ def _remember(snapshot: Snapshot, clicks: Clicks, opened: np.ndarray, log: Click
     moments = clicks.time << TIE_BITS | tie_order(articles, clicks.time)
     names, readers = key_of(clicks.session), key_of(clicks.reader)
     logged = key_of(logged_ids(clicks.session, clicks.reader))
+    items = np.where(clicks.item > 0, item_of[clicks.item], NO_CLICK)
     for ids, rows in ((names, np.arange(len(names))), (logged, np.flatnonzero(logged != names))):
-        batch = RawClicks(ids[rows], readers[rows], moments[rows], item_of[clicks.item[rows]], None)
+        batch = RawClicks(ids[rows], readers[rows], moments[rows], items[rows], None)
         snapshot.sessions.seed(batch, names[rows], opened[rows])

@@ -106,8 +106,9 @@ class Snapshot:
 
     def observe(self, clicks: Stream, who: np.ndarray, counters: Counters | None, now: int | None = None) -> int:
         """Take in clean clicks, in time order. Returns how many that were held have turned out to be misdated."""
-        embargo = self.catalogue.table["embargo"].to_numpy()[clicks.item]
-        np.minimum.at(self.catalogue.available_at, clicks.item, np.maximum(clicks.time + 1, embargo))
+        items, times = clicks.item[clicks.item > 0], clicks.time[clicks.item > 0]  # the other rows are lists
+        embargo = self.catalogue.table["embargo"].to_numpy()[items]
+        np.minimum.at(self.catalogue.available_at, items, np.maximum(times + 1, embargo))
         recent = self.heat[self.heat > self.latest / HEAT_SPAN - 4]  # the rest add little, and exp takes long
         clicks, wrong = self.gate.admit(clicks, who, np.exp(recent - self.latest / HEAT_SPAN).sum(), now)
         self.sessions.move_to(self.gate.clock.agreed)
@@ -117,7 +118,7 @@ class Snapshot:
     def count(self, clicks: Stream, counters: Counters | None) -> None:
         if not len(clicks.time):
             return
-        np.logaddexp.at(self.heat, clicks.item, clicks.time / HEAT_SPAN)
+        np.logaddexp.at(self.heat, clicks.item, np.where(clicks.item > 0, clicks.time / HEAT_SPAN, -np.inf))
         self.latest = max(self.latest, int(clicks.time[-1]))
         if counters is not None:
             # Counters only run forwards, so a click that comes late counts as made when it came.

@@ -206,7 +206,7 @@ def test_the_linear_start_finds_planted_weights():
     values = torch.randn(20_000, 3, 2, generator=(random := torch.Generator().manual_seed(0)))
     chosen = (values @ torch.tensor([1.0, 0.0])).softmax(dim=1).multinomial(1, generator=random)
     values = values.gather(1, ((chosen + torch.arange(3)) % 3)[..., None].expand(-1, -1, 2))
-    assert fit_linear(values, torch.ones(20_000, 3, dtype=torch.bool)).tolist() == pytest.approx([1, 0], abs=0.07)
+    assert fit_linear(values, torch.zeros(20_000, 3))[0].tolist() == pytest.approx([1, 0], abs=0.07)
 
 
 def test_no_score_depends_on_the_number_of_threads(small):

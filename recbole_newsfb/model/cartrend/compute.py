@@ -43,6 +43,7 @@ from recbole_newsfb.model.cartrend.trends import (
     PAIRS_FROM,
     PASSED,
     REPEATS,
+    SHOWS,
     SKIPS_1H,
     SKIPS_6H,
     TIMED_READS,
@@ -90,6 +91,8 @@ def compute_features(
     if len(pool.new_in_category) > 1:  # the dataset has categories
         _category(trends.in_category, trends.pairs, site.category, pool, request, items, rows, scratch)
     _feedback(counts, request, items, rows)
+    if counts[0, SHOWS + FOREVER]:  # lists are counted
+        _shows(counts, request, items, rows)
     _fresh_shares(site.published, site.category, request, items, rows, overall, scratch[0])
     taste_likeness(trends.taste, site.learning, request, items, rows, overall, scratch)
     if site.content.shape[1]:
@@ -333,6 +336,18 @@ def _feedback(counts: Array, request: Request, items: Array, rows: Array) -> Non
             expected, prior = own[EXPECTED + life], one_click[life]
             row["click_rate"][life - CLICKS_1H] = 10 * (own[life] + prior) / (expected + prior)
             row["shown_share"][life - CLICKS_1H] = SHARE_SCALE * expected / (counts[0, life] + prior)
+
+
+@subroutine
+def _shows(counts: Array, request: Request, items: Array, rows: Array) -> None:
+    for life in range(CLICKS_1H, FOREVER + 1):
+        clicks, one_click = ALL_CLICKS if life == FOREVER else life, request.one_click[life]
+        all_shows, prior = counts[0, SHOWS + life] + one_click, 3 * one_click
+        for index in range(len(items)):
+            row, own = rows[index], counts[items[index]]
+            share = own[SHOWS + life] / all_shows
+            row["clicks_per_show"][life - CLICKS_1H] = 10 * (own[clicks] + prior) / (share * counts[0, clicks] + prior)
+            row["show_share"][life - CLICKS_1H] = SHARE_SCALE * share
 
 
 @subroutine

@@ -4,12 +4,14 @@ import numpy as np
 
 from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.data.recency import latest_turnover
+from recbole_newsfb.data.unclicked import unclicked_lists
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.model.cartrend import features
 from recbole_newsfb.settings import Settings
 
 NEWS_TURNOVER = 0.1
 FEW_CLICKS = 50_000  # in lists
+MANY_UNCLICKED = 0.01  # of the examples
 
 
 def follow_the_data(config: Settings, dataset: NewsDataset) -> None:
@@ -19,6 +21,7 @@ def follow_the_data(config: Settings, dataset: NewsDataset) -> None:
     # Such a model must foresee new articles. A few days hold few of them, and more training memorises them.
     frozen_news = like_news and config.track == "frozen"
     small = frozen_news or (in_lists and len(dataset) < FEW_CLICKS)
+    unclicked = unclicked_lists(dataset.fold).marks[dataset.requests.impression].mean() if in_lists else 0
     chosen = {
         "max_examples": 30_000 if frozen_news and not in_lists else 250_000,
         "hidden_size": 48 if small else 96,
@@ -28,12 +31,15 @@ def follow_the_data(config: Settings, dataset: NewsDataset) -> None:
         "rehearsals": 0 if like_news else 4,
         "click_clock": dataset.signals.get("time") == "absent",
         "linear_start": in_lists,
+        "learn_unclicked": bool(unclicked > MANY_UNCLICKED),
     }
     for key, value in chosen.items():
         if config[key] is None:
             config[key] = value
         elif isinstance(value, bool) and config[key] not in (True, False):
             raise InputError(f"{key} cannot be {config[key]!r}. Choose True or False.")
+    if config["learn_unclicked"] and not in_lists:
+        raise InputError("learn_unclicked is for logged lists. Add --protocol=impression, or leave it out.")
     if config["features"] is None:
         config["features"] = features.select(config, _lacking(dataset)).names
 
@@ -46,6 +52,7 @@ def _lacking(dataset: NewsDataset) -> set[str]:
         "reader": clicks.reader.any(),
         "dwell": not np.isnan(clicks.dwell).all(),
         "skips": len(clicks.skipped) > 0,
+        "unclicked": dataset.config["learn_unclicked"],
         "repeats": dataset.config.repeats,
     }
     if dataset.config["click_clock"]:  # true times cannot be compared with its own

@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from recbole_newsfb.data.columns import Ragged, Requests
 from recbole_newsfb.data.dataset import NewsDataset
+from recbole_newsfb.data.fold import Fold
 from recbole_newsfb.data.unclicked import unclicked_lists
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.model.cartrend.features import Column, Selection
@@ -24,14 +25,18 @@ MOST_HIDDEN = 0.8  # on the frozen track, at most this share of the time before 
 
 
 class Examples(NamedTuple):
-    """Candidate 0 is the target, and the others are negatives. Features are log(1 + value), in half precision."""
+    """Candidate 0 is the target, and the others are negatives. Features are log(1 + value), in half precision.
+
+    In a list without a click, the target is any one of its articles.
+    """
 
     items: Tensor  # [examples, C]
     features: Tensor  # [examples, C, columns]
     request_features: Tensor  # [examples, columns]
-    weights: Tensor  # [examples, C] how many shortlisted articles each candidate represents
+    weights: Tensor  # [examples, C] how many shortlisted or skipped articles each candidate represents
     unseen: Tensor  # [examples, C] whether no click on the candidate had been counted
     context: Tensor  # [examples, fields]
+    clicked: Tensor  # [examples] whether the target was
 
     @classmethod
     def empty(cls, size: int, candidates: int, selection: Selection, fields: int) -> "Examples":
@@ -42,6 +47,7 @@ class Examples(NamedTuple):
             weights=torch.empty(size, candidates, dtype=torch.float16),
             context=torch.empty(size, fields, dtype=torch.int8),
             unseen=torch.empty(size, candidates, dtype=torch.bool),
+            clicked=torch.empty(size, dtype=torch.bool),
         )
 
 
@@ -51,9 +57,14 @@ def replay_examples(
     """A sample of the dataset's examples whose targets were shortlisted, a table of features, and their rows in it."""
     config, fold = dataset.config, dataset.fold
     requests, known_until = _sample(dataset, counters.following(dataset).waiting.time)
-    width = 1 + config["rivals"]
+    width, clicked = 1 + config["rivals"], _clicked(fold, requests)
     if fold.by_impression:
-        width = min(width, 1 + unclicked_lists(fold).skips(requests).lengths.max())
+        width = min(width, 1 + _skips(fold, requests).lengths.max())
+        if width == 1 and clicked.all():
+            raise InputError(
+                "No training click has a skipped article beside it, so CARTrend cannot learn. "
+                "Set learn_unclicked=True if the log has lists without a click, or else use --protocol=news."
+            )
     examples = Examples.empty(len(requests), width, selection, len(dataset.contexts))
 
     def record(start: int, counted: TrendCounters, replayer: Replayer) -> None:
@@ -67,11 +78,14 @@ def replay_examples(
         items = np.zeros((len(part), width), np.int32)
         items[:, 0] = part.target
         if fold.by_impression:  # the negatives are the articles skipped, and there is no shortlist
-            skipped = _shuffled(unclicked_lists(fold).skips(part), random)[:, : width - 1]
-            items[:, 1 : 1 + skipped.shape[1]] = skipped
+            skips = _skips(fold, part)
+            sample = _shuffled(skips, random)[:, : width - 1]
+            items[:, 1 : 1 + sample.shape[1]] = sample
         length = 0 if fold.by_impression else shortlist_size
         candidates = replayer(counted, batch, items, length, random.random(len(part)))
-        new = Examples(*map(torch.from_numpy, (*candidates, batch.context)))
+        if config["learn_unclicked"] and width > 1:  # the chance of no click depends on the whole list
+            candidates.weights[:, 1:] = (skips.lengths[:, None] / (width - 1)).clip(min=1)
+        new = Examples(*map(torch.from_numpy, (*candidates, batch.context, clicked[rows])))
         _check_finite(new.features.add_(1).log_(), selection.of_candidates)
         _check_finite(new.request_features.add_(1).log_(), selection.of_request)
         for table, column in zip(examples, new, strict=True):
@@ -100,7 +114,8 @@ def _sample(dataset: NewsDataset, counted: np.ndarray) -> tuple[Requests, np.nda
     """Examples from the time of the `counted` clicks, and up to when each knows the clicks, in that order."""
     config, period, requests = dataset.config, dataset.fold.period, dataset.requests
     random, begin = np.random.default_rng(config["seed"]), counted[:1].min(initial=dataset.known_until)
-    rows = np.flatnonzero(requests.target_time >= begin)
+    wanted = _clicked(dataset.fold, requests) | config["learn_unclicked"]
+    rows = np.flatnonzero(wanted & (requests.target_time >= begin))
     if not len(rows):
         raise InputError(f"The latest {config['max_clicks']} clicks hold no training example. Raise max_clicks.")
     rows = random.permutation(rows)
@@ -114,6 +129,16 @@ def _sample(dataset: NewsDataset, counted: np.ndarray) -> tuple[Requests, np.nda
         known_until = requests.time - (random.random(len(requests)) * longest).astype(np.int64)
     order = np.argsort(known_until, kind="stable")
     return requests[order], known_until[order]
+
+
+def _clicked(fold: Fold, requests: Requests) -> np.ndarray:
+    return ~unclicked_lists(fold).marks[requests.impression] if fold.by_impression else np.ones(len(requests), bool)
+
+
+def _skips(fold: Fold, requests: Requests) -> Ragged:
+    """What was skipped in each example's own list, besides its target."""
+    skipped = fold.skipped.take(requests.impression)
+    return skipped.where(skipped.values != requests.target[skipped.owners])
 
 
 def _check_finite(logs: Tensor, columns: list[Column]) -> None:

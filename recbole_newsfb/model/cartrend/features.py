@@ -92,6 +92,9 @@ CANDIDATE_FEATURES = (
     # Its clicks over those that chance would give in the lists shown; its share of those lists.
     Feature("click_rate", "feedback", (HALF_LIFE[2:],), needs="skips"),
     Feature("shown_share", "feedback", (HALF_LIFE[2:],), needs="skips"),
+    # Where many lists have no click: its clicks for each time shown, over the site's; its share of all that was shown.
+    Feature("clicks_per_show", "feedback", ((*HALF_LIFE[2:], "ever"),), needs="unclicked"),
+    Feature("show_share", "feedback", ((*HALF_LIFE[2:], "ever"),), needs="unclicked"),
     # Cosines with the mean content of the session, its last three articles, the reader's history and the trending
     # articles; and the greatest and the root mean square of its cosines with the session's articles.
     Feature("content_like_session", "content"),

@@ -25,9 +25,10 @@ PAIRS_FROM = 14  # the sum of its pairs with articles read later
 EXPECTED = 15 - CLICKS_1H  # plus a half-life from 1h to 2d: the clicks that chance would give it where it was shown
 ALL_CLICKS, REPEATS = 18, 19  # clicks, and those on an article that their session had read already
 PASSED = 20  # five more: the onward clicks after which their session went on
+SHOWS = 25 - CLICKS_1H  # plus a half-life from 1h to FOREVER: the times that it was shown, with or without a click
 COLUMN_HALF_LIFE = np.array(
     [*range(5), *range(5), CLICKS_6H, CLICKS_6H, CLICKS_1H, CLICKS_6H, CLICKS_2D]
-    + [*range(CLICKS_1H, 5), FOREVER, FOREVER, *range(5)]
+    + [*range(CLICKS_1H, 5), FOREVER, FOREVER, *range(5), *range(CLICKS_1H, FOREVER + 1)]
 )
 # The second axis of `Trends.in_context`.
 CONTEXT_1H, CONTEXT_2D = range(2)
@@ -105,8 +106,10 @@ class Work(NamedTuple):
 
 
 class TrendCounters(Counters):
-    def __init__(self, site: Site, context_sizes: list[int], capacity: int, lookback: int) -> None:
-        self.site = site
+    def __init__(
+        self, site: Site, context_sizes: list[int], capacity: int, lookback: int, counts_lists: bool = False
+    ) -> None:
+        self.site, self.counts_lists = site, counts_lists
         super().__init__(len(site.category), context_sizes, capacity, lookback)
 
     def new_state(self) -> Trends:
@@ -133,6 +136,11 @@ def count_until(trends: Trends, site: Site, waiting: Stream, cursor: np.ndarray,
     weights, context = work.weights, work.context
     while is_due(waiting, cursor, time):
         row = cursor[0]
+        listed = waiting.skipped[waiting.skip_offsets[row] : waiting.skip_offsets[row + 1]]
+        if not waiting.item[row]:
+            _count_shows(trends, listed, weights)
+            cursor[0] += 1
+            continue
         number = count_next(ring, waiting, cursor)
         click = click_at(ring, number)
         item = click["item"]
@@ -157,7 +165,7 @@ def count_until(trends: Trends, site: Site, waiting: Stream, cursor: np.ndarray,
             for field in range(len(context)):
                 in_context[counted, CONTEXT_1H, context[field]] += weights[CLICKS_1H]
                 in_context[counted, CONTEXT_2D, context[field]] += weights[CLICKS_2D]
-        _count_list(counts, item, waiting.skipped[waiting.skip_offsets[row] : waiting.skip_offsets[row + 1]], weights)
+        _count_list(counts, item, listed, weights)
         previous = click_at(ring, number - click["before"])
         if click["before"] and previous["dwell"] >= 0:  # a reading time is known only once the next click has come
             counts[previous["item"], TIMED_READS] += weights[CLICKS_6H]
@@ -211,6 +219,16 @@ def _count_list(counts: np.ndarray, clicked: int, skipped: np.ndarray, weights: 
 
 
 @subroutine
+def _count_shows(trends: Trends, shown: np.ndarray, weights: np.ndarray) -> None:
+    """Only clicks move the counts' clock, so a list weighs as much as the latest of them."""
+    weigh_click(max(click_at(trends.ring, trends.ring.count[0])["time"] - trends.origin[0], 0), weights)
+    for place in range(len(shown)):
+        for life in range(CLICKS_1H, FOREVER + 1):
+            for side in range(2):  # the totals, and the article
+                trends.counts[side * shown[place], SHOWS + life] += weights[life]
+
+
+@subroutine
 def _count_category(trends: Trends, site: Site, context: np.ndarray, one_click: float) -> None:
     """An article counts by the square root of its clicks, so that one big story does not dominate its category."""
     ring, table = trends.ring, trends.in_category
@@ -237,7 +255,8 @@ def _move_origin(trends: Trends, time: int, fading: np.ndarray) -> None:
     weigh_click(trends.origin[0] - time, fading)
     trends.origin[0] = time
     for item in range(len(counts)):
-        if counts[item, CLICKS_2D] or counts[item, SKIPS_6H] or counts[item, EXPECTED + CLICKS_2D]:
+        own = counts[item]
+        if own[CLICKS_2D] or own[SKIPS_6H] or own[EXPECTED + CLICKS_2D] or own[SHOWS + CLICKS_2D]:
             for column in range(len(COLUMN_HALF_LIFE)):
                 counts[item, column] *= fading[COLUMN_HALF_LIFE[column]]
             for value in range(in_context.shape[2]):

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from recbole_newsfb.data.columns import NEVER, Stream
+from recbole_newsfb.data.shown import logged_lists
 from recbole_newsfb.model.counting.compiled import inlined, kernel
 from recbole_newsfb.model.counting.ring import Ring, append, packed
 
@@ -21,6 +22,7 @@ class Counters:
     """
 
     waiting: Stream
+    counts_lists = False  # whether its stream also has a row for each list shown
 
     def __init__(self, n_items: int, context_sizes: list[int], capacity: int, lookback: int = NEVER) -> None:
         """The ring holds `capacity` clicks. Only the latest `lookback` training clicks are counted."""
@@ -46,7 +48,10 @@ class Counters:
         counters = self.emptied()
         if (known := dataset.known_clicks()) is not None:
             start = known.time[-self.lookback] if len(known.time) > self.lookback else -NEVER
-            counters.observe(dataset.fold.stream(start, dataset.known_until if until is None else until))
+            fold, stop = dataset.fold, dataset.known_until if until is None else until
+            counters.observe(fold.stream(start, stop))
+            if self.counts_lists:
+                counters.observe(logged_lists(fold, start, stop, fold.item_of))
         return counters
 
     def uncounted(self) -> Stream:

@@ -18,6 +18,7 @@ from recbole_newsfb.model.cartrend import features
 from recbole_newsfb.model.cartrend.defaults import follow_the_data
 from recbole_newsfb.model.cartrend.examples import Examples, replay_examples
 from recbole_newsfb.model.cartrend.linear import fit_linear
+from recbole_newsfb.model.cartrend.loss import choice_losses
 from recbole_newsfb.model.cartrend.ranker import RankingNetwork, Standardiser
 from recbole_newsfb.model.cartrend.replay import Candidates, Replayer, RequestBatch
 from recbole_newsfb.model.cartrend.taste import FIRST_LEARNING, Learning
@@ -45,6 +46,7 @@ class CARTrend(SequentialRecommender):
     input_type = InputType.POINTWISE
     inputs = (*CARFeedback.inputs, "context", "reader_key")
     predict = CountingRecommender.predict
+    takes_unclicked_lists = True
     steps: Tensor
 
     def __init__(self, config: Any, dataset: Any) -> None:
@@ -70,7 +72,10 @@ class CARTrend(SequentialRecommender):
         learning = FIRST_LEARNING if first_release else Learning.of(config["rehearsals"])
         site = Site.of(dataset.catalogue, sizes, reads_content, CLICK_TICK if config["click_clock"] else 0, learning)
         self.replayer = Replayer(site, self.selection, config["repeats"], lasting_votes=not first_release)
-        self.counters = TrendCounters(site, sizes, config["click_memory"], config["max_clicks"]).following(dataset)
+        # A feed opens with an empty session, so a model of one has trained on those.
+        self.learns_unclicked = self.ignores_session = bool(config["learn_unclicked"])
+        counters = TrendCounters(site, sizes, config["click_memory"], config["max_clicks"], self.learns_unclicked)
+        self.counters = counters.following(dataset)
         self.complete = getattr(dataset, "complete", None)  # for a batch of ids alone
         self.examples: Examples | None = None
         self._loaders: dict[NewsLoader, NewsLoader] = {}  # the trainer's latest loader, and ours for its examples
@@ -96,7 +101,11 @@ class CARTrend(SequentialRecommender):
         self.scale_candidates.fit(logs[real].cpu())
         self.scale_request.fit(examples.request_features[rows].float())
         if self.ranker.linear is not None:
-            self.ranker.linear.data.copy_(fit_linear(self.scale_candidates(logs), real))
+            offsets = (examples.weights[rows].float().to(self.device) * real).log()
+            clicked = examples.clicked[rows].to(self.device) if self.learns_unclicked else None
+            weights, intercept = fit_linear(self.scale_candidates(logs), offsets, clicked)
+            self.ranker.linear.data.copy_(weights)
+            self.ranker.of_length.data.fill_(intercept)  # every article has one of these biases
 
     def calculate_loss(self, interaction: Interaction) -> Tensor:
         """A sampled softmax over the shortlist, with each negative weighted by the articles that it represents."""
@@ -112,7 +121,7 @@ class CARTrend(SequentialRecommender):
         effects = RANDOM_EFFECT_SCALE * self.luck
         scores = (scores + effects[items] * batch.unseen).masked_fill(items == 0, -torch.inf)
         penalty = self.effect_penalty * effects.square().sum() / len(self.example_rows)
-        return penalty - scores.log_softmax(dim=1)[:, 0].mean()
+        return penalty + choice_losses(scores, batch.clicked if self.learns_unclicked else None).mean()
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
         shortlists = np.zeros((len(interaction), self.shortlist_size), np.int32)
