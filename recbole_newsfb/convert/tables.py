@@ -150,7 +150,7 @@ def _parse(
         **dict.fromkeys(("category", "subcategory", *CONTEXT), cells.parse_labels),
         **dict.fromkeys(("title", "abstract"), cells.parse_text),
         "entities": cells.parse_entities,
-        "dwell": cells.parse_numbers,
+        "dwell": partial(_parse_dwell, in_ms=options.dwell_in_ms),
         "words": partial(cells.parse_numbers, whole=True),
     }
     columns = {}
@@ -162,3 +162,10 @@ def _parse(
         if name in (*required, *kept) or column.null_count < len(column):
             columns[name] = column
     return columns
+
+
+def _parse_dwell(values: pa.Array, in_ms: bool) -> pa.Array:
+    """A DataFrame's or a Parquet file's durations have a unit of their own."""
+    if pa.types.is_duration(values.type):
+        values = pc.divide(values.cast(pa.duration("ms"), safe=False).cast(pa.int64()), 1.0 if in_ms else 1000.0)
+    return cells.parse_numbers(values)

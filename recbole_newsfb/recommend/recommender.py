@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from recbole_newsfb.convert.clocks import SKEW, Clock
 from recbole_newsfb.convert.sheets import Wanted
-from recbole_newsfb.convert.tables import ARTICLES, read_articles, sheet_of
+from recbole_newsfb.convert.tables import ARTICLES, read_articles
 from recbole_newsfb.data.batch import Lists
 from recbole_newsfb.data.catalogue import Catalogue
 from recbole_newsfb.data.columns import NEVER, Ragged
@@ -26,7 +26,16 @@ from recbole_newsfb.recommend import observing, values
 from recbole_newsfb.recommend.articles import with_articles
 from recbole_newsfb.recommend.served import ServedModel
 from recbole_newsfb.recommend.sessions import SessionColumns, one_session, sessions_of
-from recbole_newsfb.recommend.tables import CLICK, ClickTable, Contexts, Source, options_of, read_log, warn_of
+from recbole_newsfb.recommend.tables import (
+    CLICK,
+    ClickTable,
+    Contexts,
+    Source,
+    options_of,
+    read_log,
+    read_table,
+    warn_of,
+)
 from recbole_newsfb.trainer.export import read_snapshot, write_snapshot
 from recbole_newsfb.trainer.snapshot import Snapshot, can_serve, counter_arrays
 
@@ -96,7 +105,10 @@ class Recommender:
         shown: Iterable[Any] = (),
         liked: Iterable[Any] = (),
         disliked: Iterable[Any] = (),
-        **choices: Any,
+        allow: Iterable[Any] | None = None,
+        deny: Iterable[Any] | None = None,
+        diversity: float | None = None,
+        long_tail: float | None = None,
     ) -> pd.DataFrame:
         """The best k articles for a session, as article_id and score.
 
@@ -119,8 +131,9 @@ class Recommender:
             "like_list": self._ids("liked", liked),
             "dislike_list": self._ids("disliked", disliked),
         }
-        who = np.array([["" if pd.isna(raw) else values.raw_id(raw)] for raw in (session_id, reader)], object)
-        numbered, choices = self._contexts.one(context or {}), self._checked(k, **choices)
+        who = np.array([[values.one_id("session_id", session_id)], [values.one_id("reader", reader)]], object)
+        numbered = self._contexts.one({} if context is None else context)
+        choices = self._checked(k, allow, deny, diversity, long_tail)
         with self._lock:
             served = self._served
             articles, snapshot = served.articles, served.snapshot
@@ -137,13 +150,23 @@ class Recommender:
         return pd.DataFrame(columns, copy=False)
 
     def recommend_many(
-        self, clicks: Source, at: Any = None, k: int = 10, *, show_progress: bool = False, **choices: Any
+        self,
+        clicks: Source,
+        at: Any = None,
+        k: int = 10,
+        *,
+        allow: Iterable[Any] | None = None,
+        deny: Iterable[Any] | None = None,
+        diversity: float | None = None,
+        long_tail: float | None = None,
+        show_progress: bool = False,
     ) -> pd.DataFrame:
         """The best k articles for each session of a table or file, as session_id, rank, article_id and score.
 
         It is read as for `observe`, but may lack times. The rest is as for `recommend`. These clicks are not observed.
         """
-        choices, log = self._checked(k, **choices), read_log(clicks, self._served.snapshot, needs_times=False)
+        choices = self._checked(k, allow, deny, diversity, long_tail)
+        log = read_log(clicks, self._served.snapshot, needs_times=False)
         warn_of(log.dropped)
         if not len(log.clicks):
             return pd.DataFrame(columns=["session_id", "rank", "article_id", "score"])
@@ -197,7 +220,7 @@ class Recommender:
         """
         options = options_of(self._served.snapshot)
         with values.without_flags():
-            sheet = sheet_of(articles, Wanted(*ARTICLES, options.columns), "articles")
+            sheet = read_table(articles, Wanted(*ARTICLES, options.columns), "articles")
             dated, table = "published" in sheet.columns, read_articles(sheet, options)
         if len(table):
             with self._lock:
@@ -232,12 +255,7 @@ class Recommender:
         return at
 
     def _checked(
-        self,
-        k: int,
-        allow: Iterable[Any] | None = None,
-        deny: Iterable[Any] | None = None,
-        diversity: float | None = None,
-        long_tail: float | None = None,
+        self, k: int, allow: Any, deny: Any, diversity: float | None, long_tail: float | None
     ) -> dict[str, Any]:
         if not isinstance(k, Integral) or k < 1:
             raise InputError(f"k cannot be {k!r}. Give a whole number of 1 or more.")

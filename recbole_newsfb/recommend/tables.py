@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from logging import getLogger
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -21,10 +21,10 @@ from recbole_newsfb.convert.layout import CONTEXT
 from recbole_newsfb.convert.log import UNKNOWN, Log
 from recbole_newsfb.convert.matching import Matcher
 from recbole_newsfb.convert.options import Options
-from recbole_newsfb.convert.sheets import Wanted, plain
+from recbole_newsfb.convert.sheets import Sheet, Wanted, plain
 from recbole_newsfb.convert.tables import CLICKS, SPLIT_CLICKS, coded_clicks, sheet_of
 from recbole_newsfb.data.columns import Ragged
-from recbole_newsfb.errors import InputError, suggest
+from recbole_newsfb.errors import InputError, check_exists, suggest
 from recbole_newsfb.recommend.articles import Articles
 from recbole_newsfb.recommend.values import raw_id, reworded, without_flags
 from recbole_newsfb.trainer.snapshot import Snapshot
@@ -38,13 +38,28 @@ def options_of(snapshot: Snapshot) -> Options:
     return Options(columns=rules.columns, time_zone=zone, time_format=rules.time_format, dwell_in_ms=rules.dwell_in_ms)
 
 
+def read_table(source: Source, wanted: Wanted, label: str) -> Sheet:
+    if not isinstance(source, str | Path | pd.DataFrame):
+        raise InputError(f"{label} is a {type(source).__name__}. Give a pandas DataFrame, or the path of a file.")
+    if not isinstance(source, pd.DataFrame):
+        check_exists(Path(source))
+    sheet = sheet_of(source, wanted, label)
+    if sheet.ignored:
+        _name_ignored(label, *sheet.ignored)
+    return sheet
+
+
+@lru_cache
+def _name_ignored(label: str, *columns: str) -> None:
+    """Once, as every batch has them. A misnamed `published` would list an article before its time."""
+    getLogger(__name__).warning(f"These columns of the {label} are not read: {', '.join(map(ascii, columns))}.")
+
+
 def read_log(source: Source, snapshot: Snapshot, needs_times: bool) -> Log:
     """The good rows, as they are. Without a column `time`, they are stamped in their order."""
-    if not isinstance(source, str | Path | pd.DataFrame):
-        raise InputError(f"clicks is a {type(source).__name__}. Give a pandas DataFrame, or the path of a file.")
     options, (required, optional) = options_of(snapshot), CLICKS if needs_times else SPLIT_CLICKS
     with without_flags():
-        sheet = sheet_of(source, Wanted(required, optional, options.columns, lenient=True), "clicks")
+        sheet = read_table(source, Wanted(required, optional, options.columns, lenient=True), "clicks")
         theirs = {plain(name) for name, ours in options.columns.items() if ours == "dwell"}
         if theirs and theirs.isdisjoint(map(plain, sheet.header)):  # milliseconds were the unit of that column
             options = replace(options, dwell_in_ms=False)
@@ -139,6 +154,8 @@ class Contexts:
 
     def one(self, context: Mapping[str, Any]) -> np.ndarray:
         """[1, fields]"""
+        if not isinstance(context, Mapping):
+            raise InputError(f"context is a {type(context).__name__}. Give a dict, as in {{'device': 'mobile'}}.")
         for name in set(context) - set(CONTEXT):
             raise InputError(f"There is no context '{name}'. {suggest(name, CONTEXT, 'Use ' + ', '.join(CONTEXT))}")
         return np.array([[self._number(name, context.get(name)) for name in self.numbers]], np.int8)

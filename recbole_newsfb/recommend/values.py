@@ -1,9 +1,9 @@
 """The ids, times and reading times that a caller gives as arguments."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from numbers import Real
 from typing import Any
 from uuid import UUID
@@ -64,15 +64,16 @@ def raw_ids(name: str, values: Any, columns: Mapping[str, str]) -> list[str]:
     remedy = "Give a list of article ids, as in ['11', '42']."
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise InputError(f"{name} is {values!r}. {remedy}")
-    ids = []
-    for value in values:
-        if type(value) is not str:
-            known = pd.api.types.is_scalar(value) or isinstance(value, UUID)
-            if not known or isinstance(value, bool | np.bool_):
-                raise InputError(f"{name} holds a {type(value).__name__}. {remedy}")
-            value = "" if pd.isna(value) else raw_id(value)
-        ids.append(value)
-    return ids
+    return [one_id(name, value, remedy) for value in values]
+
+
+def one_id(name: str, value: Any, remedy: str = "Give one id.") -> str:
+    """Empty if it is missing."""
+    if type(value) is str:
+        return value
+    if not (pd.api.types.is_scalar(value) or isinstance(value, UUID)) or isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} holds a {type(value).__name__}. {remedy}")
+    return "" if pd.isna(value) else raw_id(value)
 
 
 def unknown_times(count: int) -> np.ndarray:
@@ -92,12 +93,12 @@ def timings(prefix: str, count: int, times: Any, seconds: Any, zone: str) -> tup
             clicked[place] = moment(time, zone)
     if seconds is None:
         return clicked, np.full(count, np.nan, np.float32)
-    _one_each(f"{prefix}reading_times", seconds, count)
+    seconds = _one_each(f"{prefix}reading_times", seconds, count)
     with suppress(ValueError, TypeError):
-        dwell = np.array(seconds, np.float32)
+        dwell = np.array([_seconds(value) for value in seconds], np.float32)
         if dwell.ndim == 1 and not ((dwell < 0) | np.isinf(dwell)).any():
             return clicked, dwell
-    raise InputError(f"{prefix}reading_times cannot be {list(seconds)}. Give seconds, or None where unknown.")
+    raise InputError(f"{prefix}reading_times cannot be {seconds}. Give seconds, or None where unknown.")
 
 
 def moment(value: Any, zone: str) -> int:
@@ -116,7 +117,17 @@ def moment(value: Any, zone: str) -> int:
         return parse_time(value, zone)
 
 
-def _one_each(name: str, values: Sequence[Any] | None, count: int) -> Sequence[Any]:
-    if values is not None and len(values) != count:
+def _seconds(value: Any) -> Any:
+    if isinstance(value, timedelta | np.timedelta64):  # as a number, it would be in nanoseconds
+        return pd.Timedelta(value).total_seconds()
+    return np.nan if pd.isna(value) else value
+
+
+def _one_each(name: str, values: Any, count: int) -> list[Any]:
+    if values is None:
+        return []
+    if isinstance(values, str) or not isinstance(values, Sized):
+        raise InputError(f"{name} is {values!r}. Give a list, with a value for each click.")
+    if len(values) != count:
         raise InputError(f"{name} has {len(values)} values for {count} clicks. Give one each; None is unknown.")
-    return () if values is None else values
+    return list(values)

@@ -15,7 +15,7 @@ from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.run import run
 from recbole_newsfb.recommend.articles import SPARE_ROWS
 from recbole_newsfb.recommend.sessions import one_session
-from recbole_newsfb.recommend.values import moment, unknown_times
+from recbole_newsfb.recommend.values import moment, timings, unknown_times
 from tests.recommend.newsroom import tidy_clicks
 
 MINUTE, DAY = pd.Timedelta("1min"), pd.Timedelta("1D")
@@ -188,6 +188,11 @@ def test_threads(without_table):
         (lambda model: model.recommend(["11"], times=[]), "0 values for 1 clicks"),
         (lambda model: model.recommend(["11"], reading_times=[-3]), "Give seconds"),
         (lambda model: model.recommend(["11"], context={"devise": "phone"}), "Did you mean 'device'"),
+        (lambda model: model.recommend(["11"], reading_times=30), "Give a list"),
+        (lambda model: model.recommend(["11"], context="phone"), "Give a dict"),
+        (lambda model: model.recommend(["11"], reader=["a", "b"]), "Give one id"),
+        (lambda model: model.add_articles([{"article_id": "a"}]), "Give a pandas DataFrame"),
+        (lambda model: model.observe("none.csv"), "does not exist"),
         (lambda model: model.recommend(["11"], diversity=-1), "diversity cannot be"),
         (lambda model: model.observe([("s", "5", 2e9)]), "Give a pandas DataFrame"),
         (lambda model: model.observe(pd.DataFrame({"article_id": [5], "time": [2e9]})), "session_id.*yours.$"),
@@ -267,4 +272,18 @@ def test_dwell_is_in_the_unit_of_the_column_that_was_converted():
     model = Recommender.load("export")
     model.observe(clicks_on(["5"], model.latest, 1000).assign(ms=7000))
     model.observe(clicks_on(["5"], model.latest, 1001).assign(dwell=8))
-    assert model._served.counters.uncounted().dwell[-2:].tolist() == [7, 8]
+    model.observe(clicks_on(["5"], model.latest, 1002).assign(ms=pd.Timedelta("9s")))
+    model.observe(clicks_on(["5"], model.latest, 1003).assign(dwell=pd.Timedelta("10.5s")))
+    assert model._served.counters.uncounted().dwell[-4:].tolist() == [7, 8, 9, 10.5]
+
+
+def test_reading_times_may_be_durations():
+    durations = pd.Series(pd.to_timedelta([30, None], "s"))
+    for given in (durations, durations.to_numpy(), [30, pd.NA]):
+        np.testing.assert_equal(timings("", 2, None, given, "UTC")[1], [30, np.nan])
+
+
+def test_a_column_that_is_not_read_is_named_once(popular, caplog):
+    for _ in range(2):
+        popular.add_articles(pd.DataFrame({"article_id": ["later"], "goes live": ["2030-01-01"]}))
+    assert caplog.text.count("articles are not read: 'goes live'") == 1
