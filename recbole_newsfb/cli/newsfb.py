@@ -1,10 +1,9 @@
 """The newsfb command: one subcommand for each module named in COMMANDS."""
 
-import argparse
 from importlib import import_module
 
 from recbole_newsfb import __version__
-from recbole_newsfb.cli import plain_errors
+from recbole_newsfb.cli import Parser, plain_errors
 
 # Each module has a docstring (its help), add_arguments(parser) and run(args).
 COMMANDS = [
@@ -19,7 +18,7 @@ COMMANDS = [
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="newsfb", description="Session-based news recommendation. To train one model, use run_recbole."
     )
     parser.add_argument("--version", action="version", version=__version__)
@@ -27,12 +26,7 @@ def main(argv: list[str] | None = None) -> None:
     for name in COMMANDS:
         module = import_module(f"recbole_newsfb.cli.{name}")
         about = module.__doc__ or ""
-        command = commands.add_parser(
-            name,
-            help=about.splitlines()[0],
-            description=about,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-        )
+        command = commands.add_parser(name, help=about.splitlines()[0], description=about)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     args, rest = parser.parse_known_args(argv)

@@ -21,6 +21,8 @@ from typing import Any
 from recbole_newsfb.errors import InputError, check_exists
 
 OF_ONE_SESSION = ("times", "reading_times", "context", "session_id", "reader", "history", "shown", "liked", "disliked")
+OF_ANY_LIST = ("at", "k", "allow", "deny", "diversity", "long_tail")
+OF_ARTICLES = ("session", "history", "shown", "liked", "disliked", "allow", "deny")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,12 +31,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     which.add_argument("--session", type=_listed, metavar="IDS", help="the articles read so far, oldest first")
     which.add_argument("--sessions", metavar="FILE", help="clicks: session_id, article_id, and optionally time")
     parser.add_argument("--at", metavar="TIME", help="of the request (default: just after the latest click known)")
-    parser.add_argument("-k", type=int, default=10, help="articles in a list (default: 10)")
-    parser.add_argument("--allow", type=_listed, metavar="IDS", help="recommend only these")
-    parser.add_argument("--deny", type=_listed, metavar="IDS", help="never recommend these")
+    parser.add_argument("-k", type=int, help="articles in a list (default: 10)")
+    parser.add_argument("--allow", type=_listed, action="extend", metavar="IDS", help="recommend only these")
+    parser.add_argument("--deny", type=_listed, action="extend", metavar="IDS", help="never recommend these")
     parser.add_argument("--diversity", type=float, metavar="X", help="favour articles unlike each other; try 0.3")
     parser.add_argument("--long-tail", type=float, metavar="X", help="favour less read articles; try 0.3")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="write the lists as CSV, rather than print them")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="write the lists there, as CSV or .parquet")
     parser.add_argument("--model_dir", "--model-dir", metavar="DIR", help="where the code is, for a model of your own")
     one = parser.add_argument_group("more about one session")
     one.add_argument("--times", type=_values, metavar="LIST", help="of each click")
@@ -49,28 +51,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     news = parser.add_argument_group("bringing the model up to date first")
     news.add_argument("--articles", metavar="FILE", help="article_id, and optionally published, category, title")
     news.add_argument("--observe", metavar="FILE", help="everyone's clicks: session_id, article_id, time")
-    news.add_argument("--withdraw", type=_listed, metavar="IDS", help="never list these again; goes with --save")
+    news.add_argument("--withdraw", type=_listed, action="extend", metavar="IDS", help="for good; needs --save")
     news.add_argument("--save", type=Path, metavar="DIR", help="keep these changes; may be SAVED itself")
 
 
 def run(args: argparse.Namespace) -> None:
-    details = {name: getattr(args, name) for name in OF_ONE_SESSION if getattr(args, name) is not None}
-    if args.session is None and not (args.sessions or args.save):
-        raise InputError("Give --session 11,42 or --sessions FILE. For a reader who has just come, --session ''.")
-    if details and args.session is None:
-        raise InputError(f"--{min(details).replace('_', '-')} goes with --session. In a file, make it a column.")
-    if args.withdraw and not args.save:
-        raise InputError("--withdraw lasts only with --save. To leave articles out of these lists alone, use --deny.")
+    details, choices = _given(args, OF_ONE_SESSION), _given(args, OF_ANY_LIST)
+    _check_flags(args)
+    _check_files(args)
     if args.context:
-        if not all("=" in pair for pair in args.context):
-            raise InputError("Write each --context as NAME=VALUE, as in device=mobile.")
         details["context"] = dict(pair.split("=", 1) for pair in args.context)
-    inputs = [given for given in (args.sessions, args.observe, args.articles) if given]
-    for given in inputs:
-        if args.out and args.out.resolve() == Path(given).resolve():
-            raise InputError(f"--out would replace {given}. Choose another name.")
-    for given in (args.saved, *inputs):
-        check_exists(Path(given))
 
     from recbole_newsfb import Recommender
 
@@ -85,15 +75,40 @@ def run(args: argparse.Namespace) -> None:
         print("Left out:", ", ".join(f"{reason} {count:,}" for reason, count in dropped.items()), file=sys.stderr)
     if args.at is None and (args.session is not None or args.sessions):
         print(f"The latest click that the model knows was at {model.latest:%Y-%m-%dT%H:%MZ}.", file=sys.stderr)
-    choices = {name: getattr(args, name) for name in ("at", "k", "allow", "deny", "diversity", "long_tail")}
+    for name, ids in _given(args, OF_ARTICLES).items():
+        if unknown := [raw for raw in ids if raw not in model]:
+            print(f"Left out of --{name}, as unknown: {', '.join(unknown)}", file=sys.stderr)
     if args.session is not None:
-        if unknown := [raw for raw in args.session if raw not in model]:
-            print(f"Left out of the session, as unknown: {', '.join(unknown)}", file=sys.stderr)
         _show(model.recommend(args.session, **details, **choices), args.out)
     elif args.sessions:
         _show(model.recommend_many(args.sessions, show_progress=True, **choices), args.out)
     if args.save:
         model.save(args.save)
+
+
+def _given(args: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+
+
+def _check_flags(args: argparse.Namespace) -> None:
+    if args.session is None:
+        if not args.sessions and (_given(args, (*OF_ANY_LIST, "out")) or not args.save):
+            raise InputError("Give --session 11,42 or --sessions FILE. For a reader who has just come, --session ''.")
+        for name in _given(args, OF_ONE_SESSION):
+            raise InputError(f"--{name.replace('_', '-')} goes with --session. In a file, make it a column.")
+    if args.withdraw and not args.save:
+        raise InputError("--withdraw lasts only with --save. To leave articles out of these lists alone, use --deny.")
+    if not all("=" in pair for pair in args.context or ()):
+        raise InputError("Write each --context as NAME=VALUE, as in device=mobile.")
+
+
+def _check_files(args: argparse.Namespace) -> None:
+    inputs = [Path(given) for given in (args.saved, args.sessions, args.observe, args.articles) if given]
+    for path in filter(None, [*inputs, args.save]):
+        if args.out and args.out.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"--out would change {path}. Choose another place.")
+    for path in inputs:
+        check_exists(path)
 
 
 def _show(table: Any, out: Path | None) -> None:
@@ -104,6 +119,10 @@ def _show(table: Any, out: Path | None) -> None:
         return
     if out is None:
         table.to_csv(sys.stdout, index=False, float_format="%.6g", lineterminator="\n")  # Windows adds its own \r
+        return
+    if out.suffix.lower() == ".parquet":
+        with whole_file(out) as draft:
+            table.to_parquet(draft, index=False)
         return
     for name in table.columns.intersection(["session_id", "article_id"]):  # a spreadsheet would run these
         table[name] = table[name].str.replace(r"^(?=[=+@\t\r]|-(?!\d+$))", "'", regex=True)

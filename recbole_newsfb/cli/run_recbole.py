@@ -28,7 +28,7 @@ import sys
 import threading
 from typing import TYPE_CHECKING
 
-from recbole_newsfb.cli import plain_errors
+from recbole_newsfb.cli import Parser, plain_errors
 from recbole_newsfb.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,13 +37,7 @@ if TYPE_CHECKING:
 
 def main(argv: list[str] | None = None) -> None:
     about, examples = __doc__.split("\n\n", 1)
-    parser = argparse.ArgumentParser(
-        prog="run_recbole",
-        description=about,
-        epilog=examples,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    parser = Parser(prog="run_recbole", description=about, epilog=examples, allow_abbrev=False)
     parser.add_argument("--model", "-m", help="such as CARFeedback, CARTrend or GRU4Rec")
     parser.add_argument("--dataset", "-d", help="a folder in data_path, or demo, or ml-100k")
     parser.add_argument("--config_files", default="", help="YAML files of settings, separated by spaces")

@@ -217,6 +217,16 @@ def test_the_command(without_table, popular, tmp_path, capsys):
     (tmp_path / "sessions.csv").write_text("Session ID,Article ID\na,5\nb,=1+1\n")
     main(["recommend", "newer", "--sessions", "sessions.csv", "-k", "1", "--out", "lists.csv"])
     assert (tmp_path / "lists.csv").read_text().splitlines()[1:] == ["a,1,'=1+1,2", "b,1,5,1"]
+    main(["recommend", "newer", "--session=11", "--allow=5,6", "--allow=7", "--deny=5", "--deny=6", "--out=a.parquet"])
+    assert pd.read_parquet("a.parquet")["article_id"].tolist() == ["7"]
+    for flags, message in [
+        (["--save=newer", "--deny=5"], "Give --session"),
+        (["--session=11", "--out=newer/model.json"], "would change newer"),
+        (["--save=newer", "--observe=a.csv", "--observe=today.csv"], "--observe: is given twice"),
+    ]:
+        with pytest.raises(SystemExit) as stop:
+            main(["recommend", "newer", *flags])
+        assert message in f"{stop.value} {capsys.readouterr().err}"
     with pytest.raises(SystemExit, match="error: nowhere does not exist"):
         main(["recommend", "nowhere", "--session", "11"])
 
