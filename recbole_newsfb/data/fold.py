@@ -17,7 +17,8 @@ from recbole_newsfb.data.impressions import (
     sightings,
 )
 from recbole_newsfb.data.log import ClickLog
-from recbole_newsfb.data.period import empty_split, period_of
+from recbole_newsfb.data.period import empty_split, period_of, without_wrong_clocks
+from recbole_newsfb.data.plain import PlainLog
 from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.data.times import duration
 
@@ -40,7 +41,9 @@ class Fold:
         starts, lengths = session_spans(clicks)
         session_times = clicks.time[starts if protocol.split_by == "start" else starts + lengths - 1]
         self.given = given_split(log, protocol)
-        self.period = self.given.period if self.given else period_of(protocol, session_times)
+        uncleaned = isinstance(log, PlainLog) and not self.given
+        believed = without_wrong_clocks(protocol, session_times) if uncleaned else session_times
+        self.period = self.given.period if self.given else period_of(protocol, believed)
         begin, cut, end = self.period
         # For each click, the time that places its session in training, validation or the test.
         placed = np.repeat(session_times, lengths)

@@ -1,9 +1,11 @@
 """The times at which a protocol cuts a log."""
 
+from logging import getLogger
 from typing import NamedTuple
 
 import numpy as np
 
+from recbole_newsfb.convert.clocks import strays
 from recbole_newsfb.data.protocol import Protocol
 from recbole_newsfb.data.times import duration, format_time, moment
 from recbole_newsfb.errors import InputError
@@ -50,6 +52,19 @@ def period_of(protocol: Protocol, session_times: np.ndarray) -> Period:
     if protocol.train_period is not None:
         begin = cut - duration("train_period", protocol.train_period)
     return Period(begin, cut, last if to_the_end else cut + test)
+
+
+def without_wrong_clocks(protocol: Protocol, session_times: np.ndarray) -> np.ndarray:
+    """For hand-written files, which `convert` has not cleaned: a few such sessions would be the whole test."""
+    if protocol.test_start is not None or protocol.period_end is not None:
+        return session_times
+    wrong = strays(session_times)
+    if wrong.any():
+        getLogger().warning(
+            f"Left out {wrong.sum():,} sessions that are stamped long before or after all others. "
+            "If their times are true, set test_start or period_end."
+        )
+    return session_times[~wrong]
 
 
 def empty_split(part: str, period: Period, times: np.ndarray) -> InputError:

@@ -185,6 +185,9 @@ class PlainLog(ClickLog):
         except pa.ArrowInvalid:
             return pc.divide(parse_times(times, self.zone).cast(pa.float64()), 1000.0)
         usual, unit = pc.approximate_median(times).as_py() or 0, 1.0
+        if 1970e10 <= usual < 2100e10:  # as milliseconds, these would be after the year 2500
+            stamps = parse_times(times.cast(pa.int64(), safe=False), self.zone, "%Y%m%d%H%M%S")
+            return pc.divide(stamps.cast(pa.float64()), 1000.0)
         while FARTHEST * unit < usual < np.inf:
             unit *= 1000
         seconds = pc.divide(times, unit)

@@ -30,6 +30,7 @@ class Headers:
         self.layout = Layout.of(folder, self.values)
         self.columns = self.layout.parts[0].types
         self.item = self._field("ITEM_ID_FIELD", "item_id", "article_id", "news_id")
+        self.values["LABEL_FIELD"] = self._field("LABEL_FIELD", "label", "clicked", "is_click")
         self.lists = self.item + self.values["LIST_SUFFIX"]
 
     @property
@@ -48,6 +49,7 @@ class Headers:
             "USER_ID_FIELD": self._field("USER_ID_FIELD", *users, "reader_id"),
             "ITEM_ID_FIELD": self.item,
             "TIME_FIELD": self._field("TIME_FIELD", "timestamp", "time"),
+            "LABEL_FIELD": self.values["LABEL_FIELD"],
             "encoding": self.layout.parts[0].encoding,
         }
         if under_protocol:  # every family gets the same data

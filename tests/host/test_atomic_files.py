@@ -1,6 +1,7 @@
 """Hand-written atomic files, under RecBole's splits and under ours."""
 
 from pathlib import Path
+from time import gmtime, strftime
 
 import numpy as np
 import pytest
@@ -38,6 +39,17 @@ def test_clicks_come_out_in_time_order_however_close(protocol, unit, step):
     assert "a0 a1 a2 a3 a4" in all_cases(protocol=protocol)[2]
 
 
+def test_times_spelt_as_digits_and_a_few_wrong_clocks_leave_the_split_as_it_is(caplog):
+    write("inter", HEADER, ring())
+    expected = all_cases(protocol="news")
+    write("inter", HEADER, [(*row[:2], strftime("%Y%m%d%H%M%S", gmtime(row[2]))) for row in ring()])
+    assert all_cases(protocol="news") == expected
+    wrong = [(f"wrong{start}", f"a{k}", start + k) for start in (0, 4e9, 4.1e9) for k in range(2)]
+    write("inter", HEADER, ring() + wrong)
+    assert all_cases(protocol="news") == expected
+    assert "Left out 3 sessions" in caplog.text
+
+
 def test_a_split_by_time_is_exact_and_models_still_get_floats():
     write("inter", HEADER, [(f"u{k}", f"a{k}", START - k) for k in range(10)])
     split = {"split": {"RS": [8, 1, 1]}, "order": "TO", "group_by": "none"}
@@ -73,6 +85,8 @@ def test_no_row_is_lost_to_a_quote_a_label_or_an_odd_id(protocol):
     assert {"NA", "null", "5%20"} <= set(" ".join(expected[0]).split())
     notes = {7: '"Never', 300: 'a 55" screen'}
     both = [[(*row, 1, notes.get(n, "")), (row[0], "skipped", row[2], 0, "")] for n, row in enumerate(rows)]
+    write("inter", HEADER + " clicked:float note:token", sum(both, []))
+    assert all_cases(protocol=protocol) == expected
     write("inter", HEADER + " label:float note:token", sum(both, []))
     assert all_cases(protocol=protocol) == expected
     assert all_cases(protocol=protocol, load_col={"inter": ["user_id", "item_id", "timestamp"]}) == expected
