@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from functools import cache, partial
 from importlib import import_module
 from operator import attrgetter
@@ -61,6 +62,8 @@ def install() -> None:
         attrgetter(name)(sys.modules["recbole"]).torch = trusting  # sys.modules may hold an overlay of it
     # ensure_dir looks for a folder and then makes it, so one of two runs started together can crash.
     redirect(import_module("recbole.utils").ensure_dir, partial(os.makedirs, exist_ok=True))
+    # Every run on RecBole's splits would print a page of these, which a user can do nothing about.
+    warnings.filterwarnings("ignore", category=FutureWarning, module=r"recbole\.")
     _mend_hyper_tuning()
 
 

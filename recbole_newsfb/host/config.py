@@ -4,6 +4,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+import numpy as np
 import torch
 from recbole.config import Config
 from recbole.utils import InputType, ModelType
@@ -67,7 +68,11 @@ class NewsConfig(Settings, Config):
             self.model_class = reload_model(self.model_class, self.model)
 
     def _convert_config_dict(self, given: dict[str, Any]) -> dict[str, Any]:
-        return {key: parse_value(key, value) for key, value in given.items()}
+        """A notebook's loop over np.arange gives numpy's numbers."""
+        return {
+            key: value.item() if isinstance(value, np.generic) else parse_value(key, value)
+            for key, value in given.items()
+        }
 
     def _load_config_files(self, paths: list[str] | None) -> dict[str, Any]:
         return {key: value for path in paths or [] for key, value in read_settings(path).items()}

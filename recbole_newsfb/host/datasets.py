@@ -21,6 +21,15 @@ OF_SHOWN_LISTS = ["ImpressionAUC", "ImpressionMRR", "NDCG", "PooledAUC", "Reader
 
 def find_dataset(name: str, data_path: str | None) -> Path:
     """The demo is made on first use. Nothing is ever downloaded."""
+    if not isinstance(name, str):
+        raise InputError(
+            f"dataset is a {type(name).__name__}. Give the name of a folder in data_path. "
+            "recbole_newsfb.from_frames makes one from DataFrames."
+        )
+    if Path(name).name != name:
+        raise InputError(
+            f"dataset is a name, and not a path. Give {Path(name).name}, with data_path {Path(name).parent}."
+        )
     if name == "ml-100k":
         return RECBOLE_PROPERTIES.parent / "dataset_example" / name
     roots = [Path(data_path)] if data_path else [Path(folder) for folder in DATA_FOLDERS]

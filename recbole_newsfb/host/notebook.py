@@ -41,6 +41,8 @@ def run(model: str | type, dataset: str, config_files: Any = (), **settings: Any
 
     It writes only the files that the settings name, and a checkpoint only with checkpoint_dir or resume.
     """
+    if isinstance(config_files, dict) or "config_dict" in settings:
+        raise InputError("run takes settings as keywords. Write run(model, dataset, **settings).")
     keywords, paths = list(settings), [config_files] if isinstance(config_files, str | Path) else config_files
     settings = {key: value for path in paths for key, value in read_settings(path).items()} | settings
     if not {"protocol", "eval_args", "resume"} & settings.keys():  # so that every model gets the same cases

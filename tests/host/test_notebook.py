@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -79,3 +80,15 @@ def test_a_batch_of_ids_and_a_time_scores_as_the_loaders_does(small):
     whole = test.dataset.gather(test.dataset.requests[test.dataset.requests.length == 1])
     bare = Interaction({name: whole[name] for name in ("item_id_list", "item_length", "request_time")})
     assert torch.equal(trainer.model.eval().full_sort_predict(bare), trainer.model.full_sort_predict(whole))
+
+
+def test_numpys_numbers_are_settings_and_a_path_or_a_frame_is_no_dataset():
+    convert(ring())
+    assert recbole_newsfb.run("Pop", "d", topk=np.int64(2), seed=np.int64(3)).details["seed"] == 3
+    for arguments, message in [
+        ([pd.DataFrame(ring())], "from_frames makes one"),
+        (["atomic_files/d"], "Give d, with data_path atomic_files"),
+        (["d", {"topk": 2}], "as keywords"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            recbole_newsfb.run("Pop", *arguments)
