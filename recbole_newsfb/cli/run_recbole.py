@@ -38,8 +38,9 @@ if TYPE_CHECKING:
 def main(argv: list[str] | None = None) -> None:
     about, examples = __doc__.split("\n\n", 1)
     parser = Parser(prog="run_recbole", description=about, epilog=examples, allow_abbrev=False)
-    parser.add_argument("--model", "-m", help="such as CARFeedback, CARTrend or GRU4Rec")
-    parser.add_argument("--dataset", "-d", help="a folder in data_path, or demo, or ml-100k")
+    # As in RecBole, a later --model or --dataset overrides a script's own.
+    parser.add_argument("--model", "-m", action="store", help="such as CARFeedback, CARTrend or GRU4Rec")
+    parser.add_argument("--dataset", "-d", action="store", help="a folder in data_path, or demo, or ml-100k")
     parser.add_argument("--config_files", default="", help="YAML files of settings, separated by spaces")
     parser.add_argument("--nproc", type=int, default=1, help="processes on this machine")
     parser.add_argument("--world_size", type=int, default=-1, help="processes on all machines")

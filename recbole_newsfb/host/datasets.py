@@ -26,10 +26,6 @@ def find_dataset(name: str, data_path: str | None) -> Path:
             f"dataset is a {type(name).__name__}. Give the name of a folder in data_path. "
             "recbole_newsfb.from_frames makes one from DataFrames."
         )
-    if Path(name).name != name:
-        raise InputError(
-            f"dataset is a name, and not a path. Give {Path(name).name}, with data_path {Path(name).parent}."
-        )
     if name == "ml-100k":
         return RECBOLE_PROPERTIES.parent / "dataset_example" / name
     roots = [Path(data_path)] if data_path else [Path(folder) for folder in DATA_FOLDERS]
@@ -41,6 +37,8 @@ def find_dataset(name: str, data_path: str | None) -> Path:
 
         write_demo(roots[0] / name)
         return roots[0] / name
+    if (path := Path(name)).name != name:
+        raise InputError(f"dataset is a name, and not a path. Give {path.name}, with data_path {path.parent}.")
     present = [path.parent.name for path in roots[0].glob("*/*.inter")]
     hint = suggest(name, [*present, "demo", "ml-100k"], "Make it with `newsfb convert`, or set data_path.")
     raise InputError(f"There is no dataset '{name}' in {roots[0]}. {hint}")

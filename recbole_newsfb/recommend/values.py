@@ -1,7 +1,7 @@
 """The ids, times and reading times that a caller gives as arguments."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from numbers import Real
@@ -126,7 +126,7 @@ def _seconds(value: Any) -> Any:
 def _one_each(name: str, values: Any, count: int) -> list[Any]:
     if values is None:
         return []
-    if isinstance(values, str) or not isinstance(values, Sized):
+    if isinstance(values, str) or not isinstance(values, Collection):
         raise InputError(f"{name} is {values!r}. Give a list, with a value for each click.")
     if len(values) != count:
         raise InputError(f"{name} has {len(values)} values for {count} clicks. Give one each; None is unknown.")
