@@ -6,15 +6,19 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
+from recbole_newsfb.fastpath.kernels import QuickKernels
 from recbole_newsfb.host.run import configure, prepare
-from recbole_newsfb.trainer import softmax
-from recbole_newsfb.trainer.softmax import ChunkedCrossEntropy, FullSoftmax, SampledSoftmax
+from recbole_newsfb.trainer import cross_entropy
+from recbole_newsfb.trainer.cross_entropy import ChunkedCrossEntropy
+from recbole_newsfb.trainer.softmax import FullSoftmax, SampledSoftmax
 
 
 @pytest.mark.parametrize("hides", [False, True])
 @pytest.mark.parametrize("biased", [False, True])
-def test_chunks_equal_the_plain_cross_entropy(hides, biased, monkeypatch):
-    monkeypatch.setattr(softmax, "CPU_LOGITS", 1)
+@pytest.mark.parametrize("many", [100, 1000])  # in blocks of 192 columns, and in whole rows
+def test_chunks_equal_the_plain_cross_entropy(hides, biased, many, monkeypatch):
+    for name, value in {"CPU_LOGITS": 128 * 192, "MOST_ROWS": 128, "MANY_COLUMNS": many}.items():
+        monkeypatch.setattr(cross_entropy, name, value)
     torch.manual_seed(0)
     queries, vectors = torch.randn(300, 32, requires_grad=True), torch.randn(700, 32, requires_grad=True)
     visible = torch.randint(1, 701, (300,)) if hides else None
@@ -52,7 +56,7 @@ def test_the_sampled_sum_is_unbiased_over_the_articles_out(small):
             dataset.iid_field: targets[rows],
             "last_available": last_available[rows] * (torch.arange(len(rows)) == 0),
         }
-        return float((loss.cross_entropy(torch.ones(len(rows), 1), batch) * len(rows)).exp())
+        return float((loss.cross_entropy(torch.ones(len(rows), 1), batch, QuickKernels()) * len(rows)).exp())
 
     sampled = SampledSoftmax(model, train)
     sums = [first_sum(sampled, [row, *random.choice(len(targets), 15, p=train.chances)]) for _ in range(2000)]
