@@ -34,7 +34,9 @@ class NewsLoader:
         negatives = config.train_neg_sample_args
         self.negatives = 0 if negatives["distribution"] == "none" else negatives["sample_num"]
         self.negative_count = config.negative_count
-        if dataset.labelled:  # a list of one has no negative to give
+        self.labelled = dataset.labelled
+        self.learns_reading_time = contract_of(config.model_class).learns_reading_time
+        if self.labelled:  # a list of one has no negative to give
             others = unclicked_lists(dataset.fold).longest - 1
             self.negatives, self.negative_count = min(self.negatives, others), min(self.negative_count, others)
         self.pointwise = config.MODEL_INPUT_TYPE == InputType.POINTWISE
@@ -65,9 +67,9 @@ class NewsLoader:
             batch["last_known"] = torch.from_numpy(dataset.catalogue.last_available_at(known_until))
         if self.negative_count:
             batch["negative_items"] = self.draw(requests, last_available, self.negative_count)
-        if dataset.labelled:
+        if self.labelled:
             batch[dataset.label_field] = as_tensor(1.0 - unclicked_lists(dataset.fold).marks[requests.impression])
-        if contract_of(config.model_class).learns_reading_time:
+        if self.learns_reading_time:
             batch["target_reading_time"] = self.reading_times(requests)
         batch = self.transform(dataset, batch)
         if self.negatives:
@@ -76,8 +78,8 @@ class NewsLoader:
             if self.pointwise:
                 batch[dataset.iid_field][len(rows) :] = drawn
                 first = torch.arange(len(batch)) < len(rows)
-                batch[dataset.label_field] = first * batch[dataset.label_field] if dataset.labelled else first.float()
-                batch = take(batch, batch[dataset.iid_field] > 0) if dataset.labelled else batch
+                batch[dataset.label_field] = first * batch[dataset.label_field] if self.labelled else first.float()
+                batch = take(batch, batch[dataset.iid_field] > 0) if self.labelled else batch
             else:
                 batch[config.NEG_PREFIX + dataset.iid_field] = drawn
         return dataset.join(batch)
@@ -107,13 +109,13 @@ class NewsLoader:
         places = places.where(clicks.time[places.values] < self.dataset.known_until)
         read = (clicks.item[places.values], places.offsets)
         skipped = None
-        if self.dataset.labelled:
+        if self.labelled:
             skipped = fold.skipped.take(requests.impression)
             skipped = skipped.where(skipped.values != requests.target[skipped.owners])
         elif self._sampler.distribution == "skipped" and fold.log.impressions:
             skipped = unclicked_lists(fold).skips(requests)
         drawn = self._sampler.sample(requests.target, last_available, read, skipped, count)
-        if skipped and self.dataset.labelled:
+        if skipped and self.labelled:
             drawn[skipped.lengths == 0] = 0
         return torch.from_numpy(drawn)
 

@@ -14,13 +14,15 @@ from recbole_newsfb.data.batch import distinct_rows, take
 from recbole_newsfb.data.dataset import CatalogueDataset
 from recbole_newsfb.evaluator.chunks import InChunks
 from recbole_newsfb.fastpath.factorised import factorise
-from recbole_newsfb.fastpath.kernels import QuickKernels, product
+from recbole_newsfb.fastpath.kernels import QuickKernels
 from recbole_newsfb.fastpath.pairs import CatalogueScorer, catalogue_scorer
+from recbole_newsfb.fastpath.products import product
 from recbole_newsfb.model.base import contract_of
 
 CPU_SCORES = 1 << 21  # at once: few enough to stay in cache
 GPU_SCORES = 1 << 27
 LEAST_ROWS = 32  # fewer would spend their time reading a large catalogue's vectors
+COLUMNS = 1 << 13  # of a large catalogue at once
 CPU_PAIRS = 1 << 13  # (request, article) pairs at once, for models that score them one by one
 
 
@@ -30,6 +32,7 @@ class Scorer:
     def __init__(self, model: Any, dataset: CatalogueDataset) -> None:
         self.model, self.dataset, self.device = model, dataset, dataset.config.device
         self.size, self.contract = dataset.item_num, contract_of(model)
+        self.items = torch.arange(self.size, device=self.device)
         self.transform = construct_transform(dataset.config)
         self.factorised = factorise(model) if dataset.config.fast_path else None
         self.vectors = self.factorised.ranking_vectors()[: self.size] if self.factorised else None
@@ -43,16 +46,22 @@ class Scorer:
             self.predict = InChunks(model.predict, self.size)
 
     def catalogue(self, batch: Interaction) -> Iterator[tuple[Tensor, Tensor]]:
-        """Some rows of the batch and their [rows, N] scores, until all are done. Equal rows are scored once."""
+        """Some rows of the batch and their [rows, N] scores, until all are done. Equal rows are scored once.
+
+        The next scores may overwrite these.
+        """
         firsts, copies = distinct_rows(batch)
         batch = self._prepared(take(batch, firsts))
         queries = self._queries(batch) if self.factorised else None
         copies, rows = copies.to(self.device).sort(stable=True)
         starts = torch.arange(0, len(firsts) + self.rows, self.rows, device=self.device)
         bounds = torch.searchsorted(copies, starts).tolist()
+        # Memory for a large catalogue's scores takes the system longer to hand out than they take to compute.
+        large = queries is not None and queries.is_cpu and self.rows * self.size > 4 * CPU_SCORES
+        room = torch.empty(min(self.rows, len(firsts)), self.size) if large else None
         for start, low, high in zip(starts.tolist(), bounds, bounds[1:], strict=False):
             some = slice(start, start + self.rows)
-            scores = self._of_all(take(batch, some), None if queries is None else queries[some])
+            scores = self._of_all(take(batch, some), None if queries is None else queries[some], room)
             if high - low == len(scores):
                 yield rows[low:high], scores
                 continue
@@ -83,13 +92,18 @@ class Scorer:
             scores[rows, places] = self._pairs(self._prepared(batch), rows, items[rows, places])
         return scores
 
-    def _of_all(self, batch: Interaction, queries: Tensor | None) -> Tensor:
+    def _of_all(self, batch: Interaction, queries: Tensor | None, room: Tensor | None = None) -> Tensor:
         if self.vectors is None or queries is None:
             return self._everything(batch)
-        items = torch.arange(self.size, device=self.device)
-        scores = self._with_freshness(product(queries, self.vectors.T), items, batch)
+        if room is None:
+            scores = product(queries, self.vectors.T)
+        else:
+            scores = room[: len(queries)]
+            for some, vectors in zip(scores.split(COLUMNS, dim=1), self.vectors.split(COLUMNS), strict=True):
+                some.copy_(product(queries, vectors.T))
+        scores = self._with_freshness(scores, self.items, batch)
         if self.contract.mask_scores:
-            self.contract.mask_scores(scores, items, batch)
+            self.contract.mask_scores(scores, self.items, batch)
         return scores
 
     def _with_freshness(self, scores: Tensor, items: Tensor, batch: Interaction) -> Tensor:

@@ -125,7 +125,12 @@ def recipe_of(kind: type) -> Recipe | None:
     if issubclass(kind, NextClickRecommender):
         plain = ("calculate_loss", "full_sort_predict", "logits")
         return OURS if all(getattr(kind, name) is getattr(NextClickRecommender, name) for name in plain) else None
-    return RECIPES.get(kind.__name__) if kind.__module__.startswith(("recbole.", "recbole_newsfb.")) else None
+    return RECIPES.get(known_name(kind))
+
+
+def known_name(kind: type) -> str:
+    """The name of one of RecBole's classes or of ours. A user's has none here, whatever it is called."""
+    return kind.__name__ if kind.__module__.startswith(("recbole.", "recbole_newsfb.")) else ""
 
 
 def factorise(model: Any) -> Factorised | None:

@@ -8,10 +8,8 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
-from recbole_newsfb.fastpath.gru import gru, tanh_
-from recbole_newsfb.fastpath.products import linear, product
-
-__all__ = ["QuickKernels", "linear", "product"]
+from recbole_newsfb.fastpath.gru import gru
+from recbole_newsfb.fastpath.products import linear
 
 LEAST_TANH = 1 << 13  # numbers; fewer are not worth a detour
 LEAST_TABLE = 1 << 19  # numbers in an embedding table whose dense gradient is worth avoiding
@@ -31,9 +29,11 @@ class _OneTable(torch.autograd.Function):
 
 
 class _Tanh(torch.autograd.Function):
+    """torch's own is ten times slower than its sigmoid on AMD's processors."""
+
     @staticmethod
     def forward(ctx: Any, input: Tensor) -> Tensor:
-        ctx.save_for_backward(output := tanh_(input.clone()))
+        ctx.save_for_backward(output := (2 * input).sigmoid_().mul_(2).sub_(1))
         return output
 
     @staticmethod

@@ -14,6 +14,7 @@ from torch.nn import functional as F
 
 from recbole_newsfb.data.batch import take
 from recbole_newsfb.data.dataset import CatalogueDataset
+from recbole_newsfb.fastpath.factorised import known_name
 from recbole_newsfb.fastpath.kernels import QuickKernels
 from recbole_newsfb.fastpath.products import ONEDNN, product, rounded_up
 
@@ -183,8 +184,7 @@ SCORERS: dict[str, Callable[..., CatalogueScorer]] = {
 
 def catalogue_scorer(model: Any, dataset: CatalogueDataset, batch: Interaction) -> CatalogueScorer | None:
     """None for a model that does not come apart, or may not: a user's subclass, say. `batch` shows the fields."""
-    kind = type(model)
-    build = SCORERS.get(kind.__name__) if kind.__module__.startswith(("recbole.", "recbole_newsfb.")) else None
+    build = SCORERS.get(known_name(type(model)))
     if build is None or (build is DUMNScorer and (model.target_attention or not model.mlp)):
         return None
     return build(model, dataset, batch)

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.evaluator import scoring
 from recbole_newsfb.evaluator.lists import top
 from recbole_newsfb.host.run import run
 from tests.support import prepared
@@ -32,6 +33,18 @@ def test_ranks_agree_with_counting_over_the_models_own_scores(model, small):
         wins = (rivals < scores[case, target]).mean() + (rivals == scores[case, target]).mean() / 2
         aucs.append(wins * (target in allowed))
     assert trainer.result["test"]["gauc"] == pytest.approx(np.mean(aucs), abs=1e-3)
+
+
+@pytest.mark.parametrize("settings", [{}, {"freshness": True}])
+def test_a_large_catalogue_is_scored_in_blocks_with_the_same_lists(settings, small, monkeypatch):
+    trainer, _, _, test = prepared("GRU4Rec", **small | settings)
+    lists = []
+    for scores in (1 << 21, 1):
+        monkeypatch.setattr(scoring, "CPU_SCORES", scores)
+        monkeypatch.setattr(scoring, "COLUMNS", 50)
+        trainer.evaluate(test, load_best_model=False)
+        lists.append(trainer.outcome.all.items)
+    assert (lists[0] == lists[1]).mean() > 0.999  # rounding may swap two neighbours
 
 
 def test_a_constant_score_hits_nothing_and_nan_is_an_error(small):

@@ -4,7 +4,8 @@ from torch import nn
 from torch.testing import assert_close
 
 from recbole_newsfb.fastpath import kernels, products
-from recbole_newsfb.fastpath.kernels import QuickKernels, product
+from recbole_newsfb.fastpath.kernels import QuickKernels
+from recbole_newsfb.fastpath.products import product
 
 
 @pytest.fixture(autouse=True)
@@ -56,6 +57,14 @@ def test_gru_on_packed_lists(bias):
         return torch.cat([states.data, last[0]])
 
     assert_same_route(gru, results, torch.randn(5, 37, 6, requires_grad=True))
+
+
+def test_gru_keeps_float32_precision_where_its_gates_saturate_and_passes_nan_on():
+    gru, clicks = nn.GRU(1, 40, batch_first=True), torch.randn(500, 3, 1) * torch.logspace(-3, 4, 500).view(-1, 1, 1)
+    clicks[0, 1], clicks[1, 0] = torch.nan, torch.inf
+    with QuickKernels():
+        states = gru(clicks)[0]
+    assert_close(states, gru.double()(clicks.double())[0].float(), atol=1e-6, rtol=0, equal_nan=True)
 
 
 def test_tanh():

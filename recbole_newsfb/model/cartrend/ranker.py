@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from recbole_newsfb.data.catalogue import LENGTH_CLASSES
 from recbole_newsfb.data.fold import CONTEXT_VALUES
-from recbole_newsfb.fastpath.kernels import linear
+from recbole_newsfb.fastpath.products import linear
 from recbole_newsfb.model.cartrend.features import Column, Selection
 from recbole_newsfb.model.sequential_recommender.carfeedback import CARFeedback
 
