@@ -7,9 +7,9 @@ import numpy as np
 from recbole.data.interaction import Interaction
 
 from recbole_newsfb.data.batch import Batch, Lists, model_inputs
-from recbole_newsfb.data.columns import Clicks, Requests
+from recbole_newsfb.data.columns import Clicks, Ragged, Requests
 from recbole_newsfb.data.feedback import feedback_fields
-from recbole_newsfb.data.timeline import keep_latest, latest
+from recbole_newsfb.data.timeline import keep_latest
 
 if TYPE_CHECKING:
     from recbole_newsfb.data.dataset import CatalogueDataset
@@ -19,18 +19,19 @@ def session_lists(
     clicks: Clicks | Lists, requests: Requests, width: int, signals: dict[str, str], earlier: Lists | None = None
 ) -> Lists:
     """[B, width] each request's latest clicks, after the `earlier` ones of its reader."""
-    places, real = latest(requests.end, requests.length, min(width, requests.length.max(initial=1)))
-    lists = Lists(clicks.item[places] * real, clicks.time[places], clicks.dwell[places])
+    lengths, columns = np.minimum(requests.length, width), (clicks.item, clicks.time, clicks.dwell)
+    places = Ragged.spans(requests.end - lengths, lengths).values
+    real = np.arange(width) < lengths[:, None]
+    lists = Lists(*(np.zeros(real.shape, column.dtype) for column in columns))
+    for into, column in zip(lists, columns, strict=True):
+        into[real] = column[places]
     if signals.get("dwell") != "logged":
         # The gap to the next click is the future, and tells whether the session goes on.
-        lists.dwell[np.arange(len(places)), real.sum(axis=1) - 1] = np.nan
-    if earlier is not None:
-        both = Lists(*(np.hstack(pair) for pair in zip(earlier, lists, strict=True)))
-        return Lists(*keep_latest(both.item > 0, width, *both))
-    padded = Lists(*(np.zeros((len(places), width), column.dtype) for column in lists))
-    for into, column in zip(padded, lists, strict=True):
-        into[:, : column.shape[1]] = column
-    return padded
+        lists.dwell[np.arange(len(lengths)), lengths - 1] = np.nan
+    if earlier is None:
+        return lists
+    both = Lists(*(np.hstack(pair) for pair in zip(earlier, lists, strict=True)))
+    return Lists(*keep_latest(both.item > 0, width, *both))
 
 
 def gather(

@@ -1,6 +1,7 @@
 """Training batches: requests with their targets, and the negatives that the model's loss takes."""
 
 from collections.abc import Iterator
+from itertools import accumulate, pairwise
 
 import numpy as np
 import torch
@@ -17,6 +18,8 @@ from recbole_newsfb.data.times import duration
 from recbole_newsfb.data.unclicked import unclicked_lists
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.settings import Settings
+
+ROWS_AT_ONCE = 1 << 13
 
 
 class NewsLoader:
@@ -53,8 +56,16 @@ class NewsLoader:
         else:
             order = self.random.permutation(size) if self.shuffle else np.arange(size)
         # Batches of nearly equal size: a last one of a single row would break batch normalisation.
-        for rows in np.array_split(order, len(self)) if size else []:
-            yield self.collate_fn(rows[min(rank, len(rows) - 1) :: ranks])
+        batches = [rows[min(rank, len(rows) - 1) :: ranks] for rows in np.array_split(order, len(self))] if size else []
+        if self.negatives or self.negative_count or self.config["transform"]:
+            yield from map(self.collate_fn, batches)
+            return
+        together = max(1, ROWS_AT_ONCE // self.step)  # where a row's fields do not depend on its batch
+        for start in range(0, len(batches), together):
+            some = batches[start : start + together]
+            whole = self.collate_fn(np.concatenate(some))
+            for bounds in pairwise(accumulate(map(len, some), initial=0)):
+                yield take(whole, slice(*bounds))
 
     def collate_fn(self, rows: np.ndarray) -> Interaction:
         config, dataset = self.config, self.dataset
