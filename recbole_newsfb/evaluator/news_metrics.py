@@ -38,13 +38,13 @@ def _similarity(features: Tensor, left: Tensor, right: Tensor) -> tuple[Tensor, 
     """For rows of items: the summed similarity of all (left, right) pairs of known features, and their number."""
     sums, counts = [], []
     for a, b in zip(left.split(CASES_AT_ONCE), right.split(CASES_AT_ONCE)):  # noqa: B905
-        a, b = features[a], features[b]
+        a, b = (features.index_select(0, items.flatten()).unflatten(0, items.shape) for items in (a, b))
         if features.dim() == 1:
             sums.append(((a[:, :, None] == b[:, None]).sum(dim=2) * (a > 0)).sum(dim=1))
             counts.append((a > 0).sum(dim=1) * (b > 0).sum(dim=1))
         else:
             sums.append((a.sum(dim=1) * b.sum(dim=1)).sum(dim=1))
-            counts.append(a.any(dim=2).sum(dim=1) * b.any(dim=2).sum(dim=1))
+            counts.append((a.norm(dim=2) > 0).sum(dim=1) * (b.norm(dim=2) > 0).sum(dim=1))
     return torch.cat(sums).double(), torch.cat(counts).double()
 
 
