@@ -74,6 +74,10 @@ class QuickKernels(TorchFunctionMode):
     def __torch_function__(self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         return self.routes.get(func, func)(*args, **(kwargs or {}))
 
+    def shared(self, values: Tensor) -> Tensor:
+        """The same values. If they are a table that was looked up, their gradient is the one that the look-ups join."""
+        return self.tables.get(values, values)
+
     def _embedding(self, items: Tensor, weight: Tensor, **options: Any) -> Tensor:
         """Each look-up would otherwise fill a gradient as large as the table."""
         learns = weight.requires_grad and torch.is_grad_enabled()

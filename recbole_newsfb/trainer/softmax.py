@@ -47,7 +47,7 @@ class FullSoftmax:
         items, targets, bias, visible = self.columns(batch)
         if not self.model.freshness:
             with kernels:
-                vectors = self.model.vectors(items)
+                vectors = kernels.shared(self.model.vectors(items))
             return ChunkedCrossEntropy.apply(queries, vectors, targets, bias, visible)
         # Freshness is no inner product, so these logits are held whole.
         if items is None:
