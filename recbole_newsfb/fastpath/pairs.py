@@ -16,7 +16,7 @@ from recbole_newsfb.data.batch import take
 from recbole_newsfb.data.dataset import CatalogueDataset
 from recbole_newsfb.fastpath.factorised import known_name
 from recbole_newsfb.fastpath.kernels import QuickKernels
-from recbole_newsfb.fastpath.products import ONEDNN, product, rounded_up
+from recbole_newsfb.fastpath.products import ONEDNN, product
 
 CPU_HIDDEN, GPU_HIDDEN = 1 << 19, 1 << 25  # numbers of a hidden layer at once: on a CPU, they stay in cache
 ARTICLES_AT_ONCE = 1 << 13
@@ -37,29 +37,35 @@ def activate_(x: Tensor, activation: Any) -> Tensor:
     return x.tanh_() if isinstance(activation, nn.Tanh) else F.leaky_relu_(x, getattr(activation, "negative_slope", 0))
 
 
-def activated(x: Tensor, layer: nn.Linear, activation: Any) -> Tensor:
-    """activation(layer(x)). oneDNN applies it while the products are still in registers."""
-    if not (ONEDNN and x.is_cpu):
-        return activate_(layer(x), activation)
+def activated(layer: nn.Linear, activation: Any) -> Callable[[Tensor], Tensor]:
+    """x -> activation(layer(x)). oneDNN applies it while the products are still in registers."""
+    if not (ONEDNN and layer.weight.is_cpu):
+        return lambda x: activate_(layer(x), activation)
     slope = getattr(activation, "negative_slope", 0.0)
     fused = ("tanh", []) if isinstance(activation, nn.Tanh) else ("leaky_relu", [slope])
-    return torch.ops.mkldnn._linear_pointwise(rounded_up(x), layer.weight, layer.bias, *fused, "")[: len(x)]
+    weight, bias = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach()), layer.bias
+    return lambda x: torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, *fused, "")
 
 
 def network_logits(requests: Tensor, articles: Tensor, layers: list[Any], activation: nn.Module) -> Tensor:
     """[B, N] from the two parts of a first layer, [B, H] and [N, H], and the linear layers after it."""
-    *hidden, last = layers
-    logits, output = requests.new_empty(len(requests), len(articles)), last.weight[0]
+    hidden, output, bias = (
+        [activated(layer, activation) for layer in layers[:-1]],
+        layers[-1].weight[0],
+        layers[-1].bias,
+    )
+    logits, owns = requests.new_empty(len(requests), len(articles)), requests[:, None]
     for block, groups in tiles(len(requests), articles, articles.shape[1]):
         some = articles[block]
         room = some.new_empty(len(requests[groups[0]]), *some.shape)
         for rows in groups:
-            own = requests[rows, None]
-            x = activate_(torch.add(own, some, out=room[: len(own)]), activation).flatten(0, 1)
+            own = owns[rows]
+            x = activate_(torch.add(own, some, out=room[: own.shape[0]]), activation).flatten(0, 1)
             for layer in hidden:
-                x = activated(x, layer, activation)
-            logits[rows, block] = (x @ output).view(-1, len(some))
-    return logits.add_(last.bias)
+                x = layer(x)
+            # A tile is whole rows, or part of one, so its logits lie together.
+            torch.addmv(bias, x, output, out=logits[rows, block].view(-1))
+    return logits
 
 
 def of_every_article(function: Callable, dataset: CatalogueDataset, batch: Interaction) -> Iterator[Any]:
@@ -160,8 +166,11 @@ class DUMNScorer:
 
     def __init__(self, model: Any, dataset: CatalogueDataset, batch: Interaction) -> None:
         self.model, self.items = model, torch.arange(dataset.item_num, device=dataset.config.device)[None]
-        parts = self.items[0].split(ARTICLES_AT_ONCE)
-        self.articles = torch.cat([model.from_item(model.candidate_vectors(items, batch)) for items in parts])
+        self.articles = model.from_item.weight.new_empty(dataset.item_num, model.from_item.out_features)
+        step = 4 * ARTICLES_AT_ONCE  # each call goes through a table as long as the catalogue
+        with QuickKernels():
+            for items, part in zip(self.items[0].split(step), self.articles.split(step), strict=True):
+                part.copy_(model.from_item(model.candidate_vectors(items, batch)))
 
     def __call__(self, batch: Interaction) -> Tensor:
         model = self.model

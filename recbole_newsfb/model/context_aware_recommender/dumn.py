@@ -255,7 +255,7 @@ class DUMN(ContextRecommender):
             logits = self.freshness.mask_scores(
                 logits + self.freshness(items, interaction, self.counters), items, interaction
             )
-        return logits.sigmoid()
+        return logits.sigmoid_()
 
     def predict(self, interaction: Any) -> Tensor:
         return self.score_items(interaction, interaction[self.ITEM_ID][:, None]).squeeze(1)
