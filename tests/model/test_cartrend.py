@@ -264,6 +264,22 @@ def test_fresh_shares_divide_clicks_among_the_newest_articles_by_age(described, 
     np.testing.assert_allclose(found["fresh_by_last"], of_category * found["category_follows_last"], rtol=1e-4)
 
 
+def test_a_categorys_appeal_and_the_crowd_before_an_article(described, small):
+    found, request, clicks, past = described
+    site = prepared("CARTrend", **small)[0].model.counters.site
+    published, category, now = site.published[1:], site.category[1:], clicks.time[past[-1]]
+    counts = per_item(clicks.item[past], None, found)
+    first = pd.Series(clicks.time[past]).groupby(clicks.item[past]).min().reindex(found.index + 1).to_numpy()
+    weights = ((now - published) / (3 * trends.HOUR)).clip(0, 1) * (first < published + 12 * trends.HOUR)
+    logs = np.log1p(50 * counts / np.average(counts, weights=weights))
+    own = np.bincount(category, weights * logs) / np.average(logs, weights=weights)
+    appeal = (own + 2) / (np.bincount(category, weights) + 2)
+    np.testing.assert_allclose(found["category_appeal"], appeal[category], rtol=1e-3)
+    gaps = published[:, None] - published
+    crowds = ((gaps > 0) & (gaps < trends.HOUR)).sum(axis=1) * (published <= request.time[0])
+    assert crowds.any() and found["published_just_before"].tolist() == crowds.tolist()
+
+
 def test_features_have_distinct_names_and_the_live_track_keeps_the_first_releases():
     names = [name for row in features.CANDIDATE_FEATURES + features.REQUEST_FEATURES for name in row.column_names()]
     assert sorted(features.select({"features": None, "track": "frozen"}).names) == sorted(names)

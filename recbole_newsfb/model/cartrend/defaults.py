@@ -22,6 +22,7 @@ def follow_the_data(config: Settings, dataset: NewsDataset) -> None:
     frozen_news = like_news and config.track == "frozen"
     small = frozen_news or (in_lists and len(dataset) < FEW_CLICKS)
     unclicked = unclicked_lists(dataset.fold).marks[dataset.requests.impression].mean() if in_lists else 0
+    foresees = config.track == "frozen" and not in_lists and _has_publish_times(dataset)
     chosen = {
         "max_examples": 30_000 if frozen_news and not in_lists else 250_000,
         "hidden_size": 48 if small else 96,
@@ -31,6 +32,7 @@ def follow_the_data(config: Settings, dataset: NewsDataset) -> None:
         "rehearsals": 0 if like_news else 4,
         "click_clock": dataset.signals.get("time") == "absent",
         "linear_start": in_lists,
+        "linear_unseen": like_news and foresees,
         "learn_unclicked": bool(unclicked > MANY_UNCLICKED),
     }
     for key, value in chosen.items():
@@ -40,8 +42,14 @@ def follow_the_data(config: Settings, dataset: NewsDataset) -> None:
             raise InputError(f"{key} cannot be {config[key]!r}. Choose True or False.")
     if config["learn_unclicked"] and not in_lists:
         raise InputError("learn_unclicked is for logged lists. Add --protocol=impression, or leave it out.")
+    if config["linear_unseen"] and not foresees:
+        raise InputError("linear_unseen needs publish times, the frozen track and no logged lists. Leave it out.")
     if config["features"] is None:
         config["features"] = features.select(config, _lacking(dataset)).names
+
+
+def _has_publish_times(dataset: NewsDataset) -> bool:
+    return dataset.catalogue.feature("published") is not None and dataset.signals.get("time") != "absent"
 
 
 def _lacking(dataset: NewsDataset) -> set[str]:
@@ -53,6 +61,7 @@ def _lacking(dataset: NewsDataset) -> set[str]:
         "dwell": not np.isnan(clicks.dwell).all(),
         "skips": len(clicks.skipped) > 0,
         "unclicked": dataset.config["learn_unclicked"],
+        "linear_unseen": dataset.config["linear_unseen"],
         "repeats": dataset.config.repeats,
     }
     if dataset.config["click_clock"]:  # true times cannot be compared with its own

@@ -25,6 +25,7 @@ class Feature(NamedTuple):
     mixed: bool = False  # it also enters the ranker's mixtures of shares
     frozen_only: bool = False  # live models do without it
     needs: str = ""  # it is left out where the data lacks this signal, or the one that its group is named after
+    for_unseen: bool = False  # only the linear model in unseen.py reads it, since the network would memorise articles
 
     def column_names(self) -> list[str]:
         """
@@ -120,6 +121,9 @@ CANDIDATE_FEATURES = (
     Feature("fresh_by_session", "category", mixed=True, frozen_only=True, needs="published"),
     Feature("fresh_by_context", "category", (FIELD,), mixed=True, frozen_only=True, needs="published"),
     Feature("fresh_by_history", "reader", mixed=True, frozen_only=True, needs="published"),
+    # How well its category's latest articles did, against the site's; how many articles came in the hour before it.
+    Feature("category_appeal", "category", frozen_only=True, needs="linear_unseen", for_unseen=True),
+    Feature("published_just_before", "age", frozen_only=True, needs="linear_unseen", for_unseen=True),
 )
 
 # These are the same for all of a request's candidates.

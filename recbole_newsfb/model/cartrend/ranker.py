@@ -25,7 +25,7 @@ class Standardiser(nn.Module):
 
     def __init__(self, columns: list[Column], groups: list[str]) -> None:
         super().__init__()
-        wanted = [column.feature.group in groups for column in columns]
+        wanted = [column.feature.group in groups and not column.feature.for_unseen for column in columns]
         self.register_buffer("wanted", torch.tensor(wanted), persistent=False)
         self.register_buffer("limits", torch.zeros(4, len(wanted)))  # least, greatest, mean, 1 / standard deviation
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from recbole_newsfb.data.columns import Stream
 from recbole_newsfb.model.cartrend.arrays import Sorter, clear, count_up_to
-from recbole_newsfb.model.cartrend.compute import SCRATCH_ROWS, compute_features
+from recbole_newsfb.model.cartrend.compute import SCRATCH_ROWS, compute_features, compute_for_unseen
 from recbole_newsfb.model.cartrend.features import CANDIDATE_RECORD, REQUEST_RECORD, Selection
 from recbole_newsfb.model.cartrend.pool import (
     EARLIER_CLICKS,
@@ -58,6 +58,7 @@ class Candidates(NamedTuple):
 class ReplayRules(NamedTuple):
     repeats: bool  # whether the session's own articles may be shortlisted
     least_visits: int
+    for_unseen: bool  # whether to compute those features, which take long
     vote_weights: np.ndarray
     offsets: np.ndarray  # of the selected columns, in a candidate's record
     request_offsets: np.ndarray
@@ -81,7 +82,8 @@ class Replayer:
     def __init__(self, site: Site, selection: Selection, repeats: bool = False, lasting_votes: bool = True) -> None:
         """Without `lasting_votes`, the shortlist is that of release 0.1.0."""
         visits = LEAST_VISITS if lasting_votes else 0
-        self.rules = ReplayRules(bool(repeats), visits, vote_weights(lasting_votes), *selection.offsets)
+        for_unseen = any(column.feature.for_unseen for column in selection.of_candidates)
+        self.rules = ReplayRules(bool(repeats), visits, for_unseen, vote_weights(lasting_votes), *selection.offsets)
         self.pool, self.work = (
             Pool.empty(len(site.category), site.category.max() + 1),
             Work.empty(len(site.context_starts)),
@@ -188,6 +190,8 @@ def _replay(
         clear(space.numbers)
         clear(space.request_numbers)
         compute_features(trends, site, pool, request, items[:length], space.rows, space.overall[0], space.scratch)
+        if rules.for_unseen:
+            compute_for_unseen(trends, site, request, items[:length], space.rows, space.scratch)
         _copy(space.numbers, CANDIDATE_WIDTH, rules.offsets, candidates.features[number])
         _copy(space.request_numbers, REQUEST_WIDTH, rules.request_offsets, candidates.request_features[number:][:1])
 

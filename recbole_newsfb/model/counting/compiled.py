@@ -19,7 +19,7 @@ from recbole_newsfb.files import digest
 
 # numba watches only a function's own file, so after an edit to a kernel its callers would keep the old code.
 _MODELS = Path(__file__).parents[1]
-_WITHOUT_KERNELS = {"base", "indexed", "defaults", "examples", "linear", "loss", "ranker", "threads"}
+_WITHOUT_KERNELS = {"base", "indexed", "defaults", "examples", "linear", "loss", "ranker", "threads", "unseen"}
 _FILES = [*_MODELS.glob("counting/*.py"), *_MODELS.glob("cartrend/*.py")]
 SOURCES = digest(sorted(path for path in _FILES if path.stem not in _WITHOUT_KERNELS))[:8]
 

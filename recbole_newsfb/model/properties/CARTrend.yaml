@@ -8,6 +8,7 @@ average_steps: 200              # (int) Ranking uses the mean weights of about t
 click_memory: 1048576           # (int) The latest clicks kept for transitions and readers' histories.
 rehearsals: ~                   # (int) Earlier clicks that the taste embeddings learn again after each new one.
 linear_start: ~                 # (bool) The network corrects a linear model that is fitted first.
+linear_unseen: ~                # (bool) A linear model orders the articles that have no click yet.
 learn_unclicked: ~              # (bool) Also learn from lists without a click, and count all that was shown.
 click_clock: ~                  # (bool) Count time in clicks, a second for each, without publish or reading times.
 without: []                     # (list) Inputs to leave out: popularity, context, transitions, reader, age,

@@ -24,6 +24,7 @@ from recbole_newsfb.model.cartrend.replay import Candidates, Replayer, RequestBa
 from recbole_newsfb.model.cartrend.taste import FIRST_LEARNING, Learning
 from recbole_newsfb.model.cartrend.threads import SingleThreadedLoader, overlapped, single_threaded
 from recbole_newsfb.model.cartrend.trends import Site, TrendCounters
+from recbole_newsfb.model.cartrend.unseen import UnseenRanker
 from recbole_newsfb.model.counting import CountingRecommender
 from recbole_newsfb.model.sequential_recommender.carfeedback import CARFeedback
 
@@ -62,6 +63,7 @@ class CARTrend(SequentialRecommender):
         self.ranker = RankingNetwork(config, dataset, self.selection, groups)
         # Ranking uses a running average of the weights, which is steadier than their latest step.
         self.average = RankingNetwork(config, dataset, self.selection, groups).requires_grad_(False)
+        self.unseen = UnseenRanker(dataset, self.selection, groups) if config["linear_unseen"] else None
         self.average_steps = config["average_steps"]
         self.register_buffer("steps", torch.zeros(()))
         # A random effect for each article: see calculate_loss. Exports store it under this name.
@@ -91,6 +93,9 @@ class CARTrend(SequentialRecommender):
             self._loaders = {loader: SingleThreadedLoader(loader.config, dataset, shuffle=True)}
             if not self.steps:
                 self._prepare(examples, rows)
+            if self.unseen:
+                with single_threaded():
+                    self.unseen.fit(examples, rows)
         return self._loaders[loader]
 
     @single_threaded()
@@ -148,8 +153,11 @@ class CARTrend(SequentialRecommender):
     def _rank(self, batch: Interaction, candidates: Candidates) -> Tensor:
         items, values, request_values = (torch.from_numpy(table).to(self.device) for table in candidates[:3])
         shares = values[..., : self.selection.mixed].clone()
-        inputs = self._inputs(values.add_(1).log_(), request_values.add_(1).log_(), shares)
-        return self.average(batch, items.long(), *inputs)
+        items, logs = items.long(), values.add_(1).log_()
+        scores = self.average(batch, items, *self._inputs(logs, request_values.add_(1).log_(), shares))
+        if self.unseen:
+            return self.unseen(scores, items, logs, torch.from_numpy(candidates.unseen).to(self.device))
+        return scores
 
     def _inputs(self, logs: Tensor, request_logs: Tensor, shares: Tensor | None = None) -> tuple[Tensor, ...]:
         """The network's inputs, from log(1 + value) of the candidates' and the requests' features."""
