@@ -42,6 +42,11 @@ def follow_the_data(config: Settings, dataset: NewsDataset) -> None:
             raise InputError(f"{key} cannot be {config[key]!r}. Choose True or False.")
     if config["learn_unclicked"] and not in_lists:
         raise InputError("learn_unclicked is for logged lists. Add --protocol=impression, or leave it out.")
+    if in_lists and not (unclicked and config["learn_unclicked"]) and not len(dataset.known_clicks().skipped):
+        raise InputError(
+            "No training click has a skipped article beside it, so CARTrend cannot learn. "
+            "Set learn_unclicked=True if the log has lists without a click, or else use --protocol=news."
+        )
     if config["linear_unseen"] and not foresees:
         raise InputError("linear_unseen needs publish times, the frozen track and no logged lists. Leave it out.")
     if config["features"] is None:

@@ -60,11 +60,6 @@ def replay_examples(
     width, clicked = 1 + config["rivals"], _clicked(fold, requests)
     if fold.by_impression:
         width = min(width, 1 + _skips(fold, requests).lengths.max())
-        if width == 1 and clicked.all():
-            raise InputError(
-                "No training click has a skipped article beside it, so CARTrend cannot learn. "
-                "Set learn_unclicked=True if the log has lists without a click, or else use --protocol=news."
-            )
     examples = Examples.empty(len(requests), width, selection, len(dataset.contexts))
 
     def record(start: int, counted: TrendCounters, replayer: Replayer) -> None:
