@@ -9,4 +9,5 @@ models:
   - {model: GRU4Rec, label: GRU4Rec with age alone, freshness: true, freshness_metadata: false, freshness_clicks: false}
   - {model: GRU4Rec, label: GRU4Rec with freshness, freshness: true}
   - {model: CAR, label: CAR with freshness, freshness: true}
+  - {model: CARFeedback, label: CARFeedback without the context, use_context: false}
   - CARFeedback

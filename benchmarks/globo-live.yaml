@@ -13,7 +13,17 @@ models:
   - {model: GRU4Rec, softmax: sampled, <<: &once {epochs: 1, valid_share: 0}}
   - model: GRU4Rec
     label: GRU4Rec with freshness
-    <<: &fresh {<<: *once, freshness: true, learning_rate: 0.01, update_period: 20min, update_epochs: 1}
+    # Chosen with GRU4Rec, on the days before the tests of folds 1 and 2.
+    <<: &fresh
+      <<: *once
+      freshness: true
+      learning_rate: 0.005
+      update_period: 20min
+      update_epochs: 2
+      update_layer_share: 0.2
+    embedding_size: 128
+    dropout_prob: 0.1
+    epochs: 2
   - {model: CARFeedback, <<: *fresh}
   - {model: TempRec, label: TempRec with freshness, <<: *fresh}
   - {model: TailNet, label: TailNet with freshness, <<: *fresh}

@@ -80,7 +80,7 @@ class DIN(sequential.DIN):
     def __init__(self, config: Settings, dataset: Any) -> None:
         super().__init__(config, dataset)
         self.adapted = config.under_protocol and type(self) is DIN  # a subclass may have layers of its own
-        self.context = ContextEmbedding(config, dataset if self.adapted else None)
+        self.context = ContextEmbedding(config, dataset if self.adapted else None, config["context_size"])
         self.complete = getattr(dataset, "complete", None)  # for a batch of ids alone
         if self.context.size:
             sizes = [self.dnn_list[0] + self.context.size, *self.mlp_hidden_size]

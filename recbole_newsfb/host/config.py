@@ -148,9 +148,10 @@ class NewsConfig(Settings, Config):
         if protocol in PROTOCOLS:
             self._add_defaults("track", self._defaults_of_the_track(track, protocol, blocks))
         of_model |= of_model.pop("sources", {}).get(datasets.source_of(self.folder), {})
+        of_protocol = of_model.pop("protocols", {}).get(protocol, {})
         for signal, values in of_model.pop("signals", {}).items():
             of_model |= values if protocol in PROTOCOLS and self._signals().get(signal, "absent") != "absent" else {}
-        of_model |= of_model.pop("protocols", {}).get(protocol, {})
+        of_model |= of_protocol | of_model.pop("protocols", {}).get(protocol, {})  # a signal's block may have its own
         of_model |= of_model.pop("tracks", {}).get(track, {})
         if "for_shops" in of_model:  # these wait for the data, and the user's own settings win over them too
             of_model["for_shops"] = {key: value for key, value in of_model["for_shops"].items() if key not in given}
@@ -181,7 +182,7 @@ class NewsConfig(Settings, Config):
     def _defaults_of_the_track(self, track: str, protocol: str, blocks: dict[str, dict[str, Any]]) -> dict[str, Any]:
         defaults, gap = self.internal_config_dict, blocks.get("news", {}).get("false_gap")
         if track == "live":  # the model is never stale by a whole test period, so a few hours resemble the test
-            return {"freshness_half_life": "10min"} | ({"valid_share": 0.1} if defaults["valid_share"] is None else {})
+            return {"freshness_half_life": "5min"} | ({"valid_share": 0.1} if defaults["valid_share"] is None else {})
         if protocol == "impression" and datasets.source_of(self.folder) in LEADERBOARDS:
             return {"fixed_history": blocks[protocol].get("fixed_history", True)}
         # A paper's cases stay as they are, but a frozen model must not learn what back-dated clicks foretell.

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
 import torch
@@ -32,7 +32,15 @@ def renamed(name: str) -> str:
     return name
 
 
-def as_exported(kind: type, weights: Iterable[str]) -> type:
+def as_trained(settings: dict[str, Any], weights: Collection[str]) -> dict[str, Any]:
+    """An export's settings, as they would be given today."""
+    # In version 0.1.0, `use_context` meant nothing to CARFeedback, whether alone or within CARTrend.
+    of_carfeedback = any("attend_content." in name for name in weights)
+    unread = of_carfeedback and not any("context.tables." in name for name in weights)
+    return ADDED_SETTINGS | settings | ({"use_context": False} if unread else {})
+
+
+def as_exported(kind: type, weights: Collection[str]) -> type:
     """The class that fits an export's weights."""
     if not any(name.endswith("age.of_session.weight") for name in weights):
         return kind

@@ -37,5 +37,5 @@ class InputSettings(Section):
         unused_by=RECBOLE,
     )
     use_context = Setting(
-        True, "Whether context-aware models and DIN get the device, region and so on", unused_by=RECBOLE
+        True, "Whether CARFeedback, DIN and context-aware models get the device, region and so on", unused_by=RECBOLE
     )

@@ -78,6 +78,13 @@ class TrainingSettings(Section):
     )
     update_epochs = Setting(3, "Passes over the new clicks in each update", least=0, unused_by=RECBOLE)
     update_batch_size = Setting(256, "The size of an update's batches", least=1, unused_by=RECBOLE)
+    update_layer_share = Setting(
+        1.0,
+        "The share of an update's steps that layers take. Embeddings take them whole",
+        least=0.0,
+        most=1,
+        unused_by=RECBOLE,
+    )
     freshness = Setting[bool | None](
         False,
         "Adds [a term](models.md#freshness) for an article's age and recent clicks",
@@ -87,7 +94,7 @@ class TrainingSettings(Section):
     freshness_metadata = Setting(True, "Whether that term differs by category and length", unused_by=RECBOLE)
     freshness_clicks = Setting(True, "Whether it counts recent clicks", unused_by=RECBOLE)
     freshness_half_life = Setting(
-        "30min", "The half-life of those counts", unused_by=RECBOLE, shown="`30min`; `10min` on the live track"
+        "30min", "The shortest half-life of those counts", unused_by=RECBOLE, shown="`30min`; `5min` on the live track"
     )
     tail_preference = Setting(
         False, "Adds TailNet's [mechanism](papers.md) to a model on the fast path", everywhere=True

@@ -17,12 +17,15 @@ from recbole_newsfb.trainer import distributed
 from recbole_newsfb.trainer.muon import Muon
 from recbole_newsfb.trainer.softmax import FullSoftmax, SampledSoftmax
 
+FEW_BATCHES = 8
+
 
 class EpochTrainer(Trainer):
     """The loop over batches. Where a model has its own trainer, that one's `super()._train_epoch` arrives here."""
 
     config: Settings
     optimizer: torch.optim.Optimizer
+    will_catch_up = False
 
     @property
     def softmax(self) -> str | None:
@@ -79,7 +82,7 @@ class EpochTrainer(Trainer):
         scaler = torch.GradScaler(enabled=self.enable_scaler)
         total: Tensor = torch.zeros((), device=self.device)
         batches = tqdm(train_data, f"Epoch {epoch_idx}", leave=False, disable=None if show_progress else True)
-        for batch in self._with_falling_rate(batches) if self.config.lr_schedule == "falling" else batches:
+        for batch in self._with_falling_rate(batches) if self._rate_falls(len(batches)) else batches:
             self.optimizer.zero_grad()
             with torch.autocast(self.device.type, enabled=self.enable_amp):
                 losses = loss_func(batch.to(self.device))
@@ -96,6 +99,10 @@ class EpochTrainer(Trainer):
         if total.isnan():
             raise InputError("The training loss became NaN. Lower learning_rate, or set clip_grad_norm.")
         return total.item()
+
+    def _rate_falls(self, batches: int) -> bool:
+        """Tiny data has no steps to spare, so it leaves the small ones to the epochs that catch up."""
+        return self.config.lr_schedule == "falling" and not (batches < FEW_BATCHES and self.will_catch_up)
 
     def _with_falling_rate(self, batches: tqdm) -> Iterator[Any]:
         """Every epoch ends with small steps, so its weights do not depend on its last few batches."""

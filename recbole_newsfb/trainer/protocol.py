@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import pairwise
 from typing import Any
 
@@ -75,8 +75,10 @@ class ProtocolTrainer(Trainer):
             self._pretrain(train_data, show_progress)
             if valid_data and self.config["eval_step"] > 0 and contract_of(self.model).ranks_untrained:
                 self.best_valid_score, self.best_valid_result = self._valid_epoch(valid_data, show_progress)
+        trained = train_data.dataset
+        self.will_catch_up = self.config.catch_up and trained.known_until < trained.fold.period.cut
         super().fit(train_data, valid_data, verbose, saved, show_progress, callback_fn)
-        epochs = self.epochs_done
+        self.will_catch_up, epochs = False, self.epochs_done
         if self.best:
             gain, epochs, state = self.best
             self.best_valid_score = gain if self.valid_metric_bigger else -gain
@@ -88,7 +90,7 @@ class ProtocolTrainer(Trainer):
         config = self.config
         if self.config.catch_up:
             self.before_catching_up = self._state() if saved else None
-            self._catch_up(train_data.dataset, epochs, show_progress)
+            self._catch_up(trained, epochs, show_progress)
             # Whoever loads the checkpoint must build the model on the same data.
             config = config.changed(caught_up=True)
         if saved:
@@ -176,7 +178,21 @@ class ProtocolTrainer(Trainer):
         config = self.config
         loader = training_loader(config.changed(recent_share=0), examples)
         loader.step = max(2, loader.step * config.update_batch_size // config.train_batch_size)
-        self._learn(loader, config.update_epochs)
+        with self._damping(config.update_layer_share) if config.update_layer_share < 1 else nullcontext():
+            self._learn(loader, config.update_epochs)
+
+    @contextmanager
+    def _damping(self, share: float) -> Iterator[None]:
+        """All weights but the embeddings keep only a share of each step. A few minutes' clicks would unsettle them."""
+        tables = {layer.weight for layer in self.model.modules() if isinstance(layer, torch.nn.Embedding)}
+        weights = [(weight.data, weight.data.clone()) for weight in self.model.parameters() if weight not in tables]
+
+        def damp(*_: Any) -> None:
+            for weight, before in weights:
+                weight.copy_(before.lerp_(weight, share))
+
+        with self.optimizer.register_step_post_hook(damp):
+            yield
 
     def _replay(self, dataset: NewsDataset, progress: tqdm) -> Iterator[Ranking]:
         """Rank the cases in time order, letting the model know what its track allows."""

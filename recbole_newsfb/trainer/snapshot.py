@@ -22,7 +22,7 @@ from recbole_newsfb.data.open_sessions import OpenSessions
 from recbole_newsfb.fastpath.wrapping import build_model
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.model.counting.counters import Counters
-from recbole_newsfb.model.migrations import ADDED_SETTINGS, GROWING_TABLES, as_exported, renamed
+from recbole_newsfb.model.migrations import GROWING_TABLES, as_exported, as_trained, renamed
 from recbole_newsfb.settings import Settings, StoredSettings
 from recbole_newsfb.units import HOUR
 
@@ -130,7 +130,7 @@ class Snapshot:
     def build(self, kind: Any) -> tuple[Any, "ServedDataset"]:
         """The model and its dataset. The catalogue may have grown since the weights and counters were taken."""
         fixed = {"device": torch.device("cpu"), "MODEL_TYPE": kind.type, **contract_of(kind).serving_settings}
-        config = StoredSettings(ADDED_SETTINGS | self.settings | fixed, as_exported(kind, self.weights))
+        config = StoredSettings(as_trained(self.settings, self.weights) | fixed, as_exported(kind, self.weights))
         dataset = ServedDataset(config, self)
         with torch.random.fork_rng(devices=[]):
             model = build_model(config, dataset).eval().requires_grad_(False)

@@ -76,3 +76,13 @@ def test_it_learns_a_plain_rule_whatever_the_seed(seed):
     clicks = [(s, f"a{(17 * s + place) % 40}", 900 * s + 100 * place) for s in range(300) for place in range(4)]
     settings = {"epochs": 12, "learning_rate": 0.02, "train_batch_size": 128, "embedding_size": 16, "topk": 1}
     assert run("CARFeedback", write_log("ring", clicks), settings | {"seed": seed}).result["test"]["hit@1"] > 0.9
+
+
+@pytest.mark.parametrize(("name", "reads_it"), [("CARFeedback", True), ("CAR", False), ("TCAR", False)])
+def test_only_carfeedback_learns_from_the_context(name, reads_it, small):
+    trainer, train, valid, test = prepared(name, **small)
+    trainer.fit(train, valid, verbose=False, saved=False)
+    model, batch = trainer.model.eval(), test.dataset[:20]
+    known = model.encode(batch)
+    batch["context"] = torch.zeros_like(batch["context"])
+    assert torch.equal(model.encode(batch), known) != reads_it

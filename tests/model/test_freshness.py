@@ -64,12 +64,16 @@ def test_recent_clicks_equal_a_plain_sum_in_training_and_in_ranking(small):
     minutes = clicks.time // MINUTE
     counted = minutes < times[:, None] // MINUTE
     latest = (minutes * counted).max(axis=1)
-    counts = (counted * 0.5 ** ((latest[:, None] - minutes).clip(0) / 10)) @ np.eye(dataset.item_num)[clicks.item]
-    expected = torch.tensor(np.log1p(counts * 1000 / (1000 + counts.sum(axis=1, keepdims=True)))).float()
+    weights, mixture = {5: 900.0, 40: 300.0, 320: 100.0}, 0  # by half-life
+    for half_life, weight in weights.items():
+        faded = counted * 0.5 ** ((latest[:, None] - minutes).clip(0) / half_life)
+        counts = faded @ np.eye(dataset.item_num)[clicks.item]
+        mixture = mixture + weight * counts / (100 + counts.sum(axis=1, keepdims=True))
+    expected = torch.tensor(np.log1p(mixture)).float()
     assert expected.max() > 1
     for training in (False, True):
         counters = RecentClicks(dataset.config, dataset).following(dataset, dataset.horizon)
-        found, minute = counters.at(torch.tensor(times), items, training)
+        found, minute = counters.at(torch.tensor(times), items, torch.tensor([*weights.values()]), training)
         assert_close(found, expected, atol=1e-4, rtol=1e-4)
         assert (minute.numpy() == latest)[latest > 0].all()
 
@@ -81,7 +85,8 @@ def test_frozen_training_counts_no_click_after_an_examples_known_time(small):
     assert 0 <= stale.min() < 0.1 < 0.9 < stale.max() <= 1
     model.freshness.of_staleness.data.zero_()
     added = model.freshness(items, batch, model.counters) - model.freshness(items, batch, None)
-    assert_close(added, model.counters.at(batch["known_until"], items, True)[0], atol=1e-4, rtol=1e-4)
+    weights = (3 * model.freshness.of_shares).exp()
+    assert_close(added, model.counters.at(batch["known_until"], items, weights, True)[0], atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("track", ["frozen", "live"])
@@ -91,7 +96,7 @@ def test_the_fast_path_gives_the_plain_loss_and_scores(name, settings, track, sm
     batch = train.collate_fn(np.arange(200, 264))
     assert (batch["last_known"] < batch["last_available"]).any() or track == "live"
     losses = FullSoftmax(factorise(model), train)(batch), model.calculate_loss(batch)
-    weights = [model.freshness.curve, model.freshness.of_category]
+    weights = [model.freshness.curve, model.freshness.of_category, model.freshness.of_shares]
     assert_close(*[(loss, *torch.autograd.grad(loss, weights)) for loss in losses], atol=1e-4, rtol=1e-4)
     with torch.no_grad():
         cases = test.dataset.gather(test.dataset.requests[:20])

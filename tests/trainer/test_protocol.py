@@ -64,6 +64,30 @@ def test_the_rate_falls_within_each_epoch(schedule, shares, small):
     assert rates == pytest.approx([trainer.learning_rate * share for share in shares] * 2)
 
 
+@pytest.mark.parametrize(("batches", "first_falls"), [(4, False), (8, True)])
+def test_tiny_data_keeps_its_rate_until_it_catches_up(batches, first_falls, small):
+    trainer, train, valid, _ = prepared("GRU4Rec", **small | {"epochs": 1})
+    train.step, rates = train.size // batches + 1, []
+    trainer.optimizer.register_step_pre_hook(lambda optimizer, *_: rates.append(optimizer.param_groups[0]["lr"]))
+    trainer.fit(train, valid, verbose=False, saved=False)
+    assert (rates[batches - 1] < rates[0]) == first_falls
+    assert rates[-1] < rates[batches] == trainer.learning_rate
+
+
+def test_in_an_update_layers_take_their_share_of_a_step_and_embeddings_all_of_it(small):
+    def moves(share):
+        settings = {"track": "live", "update_epochs": 1, "update_batch_size": 10**6, "update_layer_share": share}
+        trainer, train, _, _ = prepared("GRU4Rec", **small | settings)
+        weights = trainer.model.item_embedding.weight, trainer.model.dense.weight
+        before = [weight.detach().clone() for weight in weights]
+        trainer._update(train.dataset)
+        return [weight.detach() - old for weight, old in zip(weights, before, strict=True)]
+
+    (ids, layer), (damped_ids, damped_layer) = moves(1), moves(0.25)
+    assert layer.abs().max() > 1e-3
+    torch.testing.assert_close((damped_ids, damped_layer), (ids, layer / 4))
+
+
 @pytest.mark.parametrize(("scores", "epoch", "improving"), [([1, 2, 3], 3, True), ([1, 3, 2], 2, False)])
 def test_the_result_names_its_epoch_and_says_if_it_was_still_improving(
     scores, epoch, improving, small, monkeypatch, caplog

@@ -106,7 +106,7 @@ class DUMN(ContextRecommender):
         # The first layer is in two parts, so that a request's part and an article's are each found once.
         self.use_counts, widths = bool(config["use_counts"]), [*config["mlp_hidden_size"], 1]
         request_size = size + len(self.kinds) * (self.fusions[0].size + self.use_counts)
-        self.context = ContextEmbedding(config, dataset)  # plugin only: the paper has no context
+        self.context = ContextEmbedding(config, dataset, config["context_size"])  # plugin only: not in the paper
         request_size += self.context.size  # plugin only
         self.from_request = nn.Linear(request_size, widths[0])
         self.from_item = nn.Linear(size, widths[0], bias=False)

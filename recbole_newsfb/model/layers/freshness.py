@@ -15,6 +15,7 @@ TYPICAL_BIN = 8  # about four hours
 KNOTS = 7  # the last click's age bends the curve at so many ages
 # Adam moves every weight by about the learning rate. These weights must be learned before the ids absorb them.
 QUICK, BRISK = 10, 3
+SHARE_WEIGHTS = (3000, 800, 800)  # to start with, for each half-life; an unclicked article weighs 1
 LOWEST = -1e4
 STALE_TRUST = 0.5
 
@@ -25,8 +26,9 @@ class Freshness(nn.Module):
     - Age: a curve, which differs for new articles and bends with the age of the session's last article.
     - With `freshness_metadata`, its height differs by category, by whether that is the last article's, and for new
       articles by their length.
-    - With `freshness_clicks`, the log of the article's recent clicks. Its weight is fixed at 1, as ids would
-      otherwise learn by heart what it tells. The staler these counts, the more new articles gain.
+    - With `freshness_clicks`, the log of a learned mixture of the article's shares of recent clicks. The log's weight
+      is fixed at 1, as ids would otherwise learn by heart what it tells. The staler these counts, the more new
+      articles gain.
 
     An article is new if it came out after the model last trained, so that its id means nothing. Training imitates
     that: each example has a `known_until`, a random while before its request, and `last_known` is the last article
@@ -67,6 +69,7 @@ class Freshness(nn.Module):
             self.same_category = nn.Parameter(torch.zeros(2))  # for all articles, and on top for new ones
         if self.length_class is not None:
             self.of_length = nn.Parameter(torch.zeros(dataset.num("length_class")))
+        self.of_shares = nn.Parameter(torch.tensor(SHARE_WEIGHTS).log() / BRISK)
         self.of_staleness = nn.Parameter(torch.zeros(AGE_BINS))
 
     def trust(self, training: bool) -> float:
@@ -93,9 +96,8 @@ class Freshness(nn.Module):
         clicks: Any = 0
         if counters:
             now = interaction["request_time"]
-            clicks, latest = counters.at(
-                interaction["known_until"] if training and not self.live else now, items, training
-            )
+            until = interaction["known_until"] if training and not self.live else now
+            clicks, latest = counters.at(until, items, (BRISK * self.of_shares).exp(), training)
             staleness = QUICK * self.of_staleness[_bin(now // MINUTE - latest)]
             curves = curves + F.pad(staleness[:, None, None], (0, 0, 1, 0))
         terms = curves.flatten(1).gather(1, age.add_((AGE_BINS + 1) * new)) + clicks

@@ -34,6 +34,7 @@ use_reading_time: True          # (bool)
 use_click_time: ~               # (bool)
 use_publish_time: False         # (bool) The ranker has the article's age instead.
 use_negative_loss: False        # (bool) The ranker has counts of skips instead.
+use_context: False              # (bool) The ranker has the context itself.
 output_layers: True             # (bool)
 dropout_prob: 0.0               # (float)
 id_dropout_prob: 0.0            # (float)

@@ -7,10 +7,12 @@ softmax: full                   # (str)
 publish_time_zone: ~            # (str) The clock of the publish calendar. ~ is the dataset's time_zone.
 use_article_age: False          # (bool) From here on, our additions are turned off.
 use_similarity: False           # (bool)
+use_context: False              # (bool)
 dropout_prob: 0.0               # (float)
 id_dropout_prob: 0.0            # (float)
 lr_schedule: constant           # (str)
 recent_share: 0.0               # (float)
+protocols: {}
 signals: {}
 sources:
   globo:

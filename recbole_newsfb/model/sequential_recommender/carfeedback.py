@@ -14,6 +14,7 @@ from torch.nn import functional as F
 
 from ..layers.articles import ArticleContent
 from ..layers.attention import masked_softmax
+from ..layers.context import ContextEmbedding
 from ..layers.features import has_negatives, report_missing
 from ..layers.feedback import feedback_of
 from ..layers.freshness import add_freshness
@@ -39,7 +40,7 @@ class CARFeedback(NextClickRecommender):
     - With vectors that came with the dataset, it starts from their similarity (`use_similarity`).
     """
 
-    inputs: tuple[str, ...] = ("reading_time_list", "click_calendar_list", "request_time")  # plugin only
+    inputs: tuple[str, ...] = ("reading_time_list", "click_calendar_list", "request_time", "context")  # plugin only
     own_switches = ("freshness",)  # plugin only
     id_scale = 25  # from the paper's tiny ids, training can rest on a plateau for many epochs, depending on the seed
     publish_rows: Tensor
@@ -97,6 +98,9 @@ class CARFeedback(NextClickRecommender):
         self.similarity = Similarity() if self.pretrained else None
         self.ranks_untrained = self.similarity is not None  # plugin only
         self._add_freshness(config, dataset)  # plugin only
+        self.context = ContextEmbedding(config, dataset, width)  # plugin only: not in the paper
+        for weight in self.context.parameters():  # plugin only
+            nn.init.zeros_(weight)
 
     def _add_freshness(self, config: Any, dataset: Any) -> None:  # plugin only
         """Not in the paper: the candidate's age at the request counts.
@@ -159,6 +163,7 @@ class CARFeedback(NextClickRecommender):
             clicked = self.calendar_vectors(calendar_rows(times, CALENDAR_OFFSETS[2:4]))
             weights = weights + masked_softmax((x * self.click_query(clicked)).sum(dim=-1), real)
         summary = self.content_output((weights[..., None] * x).sum(dim=1))  # eq. 11
+        summary = sum(self.context(interaction), summary)  # plugin only
         if not self.use_publish_time:
             return summary
 

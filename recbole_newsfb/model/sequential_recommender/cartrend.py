@@ -45,7 +45,7 @@ class CARTrend(SequentialRecommender):
     """
 
     input_type = InputType.POINTWISE
-    inputs = (*CARFeedback.inputs, "context", "reader_key")
+    inputs = (*CARFeedback.inputs, "reader_key")
     predict = CountingRecommender.predict
     takes_unclicked_lists = True
     steps: Tensor
