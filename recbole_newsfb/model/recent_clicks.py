@@ -17,7 +17,7 @@ from recbole_newsfb.model.counting.counters import Counters
 from recbole_newsfb.units import MINUTE
 
 HALF_LIVES = np.array([1, 8, 64])  # as multiples of `freshness_half_life`
-PRIOR = 100  # clicks added to the site's, so that the few of a quiet hour make no large share
+PRIOR = 1000  # clicks added to the site's, so that the few of a quiet hour make no large share
 FORGOTTEN = 40  # half-lives after which a click counts for nothing
 
 

@@ -64,11 +64,11 @@ def test_recent_clicks_equal_a_plain_sum_in_training_and_in_ranking(small):
     minutes = clicks.time // MINUTE
     counted = minutes < times[:, None] // MINUTE
     latest = (minutes * counted).max(axis=1)
-    weights, mixture = {5: 900.0, 40: 300.0, 320: 100.0}, 0  # by half-life
+    weights, mixture = {5: 9000.0, 40: 3000.0, 320: 1000.0}, 0  # by half-life
     for half_life, weight in weights.items():
         faded = counted * 0.5 ** ((latest[:, None] - minutes).clip(0) / half_life)
         counts = faded @ np.eye(dataset.item_num)[clicks.item]
-        mixture = mixture + weight * counts / (100 + counts.sum(axis=1, keepdims=True))
+        mixture = mixture + weight * counts / (1000 + counts.sum(axis=1, keepdims=True))
     expected = torch.tensor(np.log1p(mixture)).float()
     assert expected.max() > 1
     for training in (False, True):

@@ -16,6 +16,7 @@ KNOTS = 7  # the last click's age bends the curve at so many ages
 # Adam moves every weight by about the learning rate. These weights must be learned before the ids absorb them.
 QUICK, BRISK = 10, 3
 SHARE_WEIGHTS = (3000, 800, 800)  # to start with, for each half-life; an unclicked article weighs 1
+HEAD_START = 1.5  # of new articles, which lack those clicks
 LOWEST = -1e4
 STALE_TRUST = 0.5
 
@@ -59,7 +60,7 @@ class Freshness(nn.Module):
 
         # The curve starts out falling, as it does for news.
         self.curve = nn.Parameter(F.pad(-0.1 * (torch.arange(AGE_BINS) - TYPICAL_BIN), (0, 1)) / QUICK)
-        self.if_new = nn.Parameter(torch.zeros(AGE_BINS + 1))
+        self.if_new = nn.Parameter(torch.full((AGE_BINS + 1,), HEAD_START / QUICK))
         self.bends = nn.Parameter(torch.zeros(2 * (AGE_BINS + 1), 2, KNOTS))
         for name in ("category", "length_class"):
             values = self.catalogue.feature(name) if config["freshness_metadata"] else None
