@@ -37,7 +37,8 @@ def by_the_equations(model, batch, row):
 
 
 def test_it_follows_the_papers_equations(small):
-    trainer, train, _, _ = prepared("CARFeedback", **small, output_layers=False, use_article_age=False)
+    additions = dict.fromkeys(["output_layers", "use_article_age", "use_context"], False)
+    trainer, train, _, _ = prepared("CARFeedback", **small, **additions)
     model, batch = trainer.model.eval(), train.collate_fn(torch.arange(300, 330).numpy())
     for weight in model.parameters():
         torch.nn.init.normal_(weight, std=0.2)
