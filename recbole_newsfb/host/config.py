@@ -148,10 +148,9 @@ class NewsConfig(Settings, Config):
         if protocol in PROTOCOLS:
             self._add_defaults("track", self._defaults_of_the_track(track, protocol, blocks))
         of_model |= of_model.pop("sources", {}).get(datasets.source_of(self.folder), {})
-        of_protocol = of_model.pop("protocols", {}).get(protocol, {})
         for signal, values in of_model.pop("signals", {}).items():
             of_model |= values if protocol in PROTOCOLS and self._signals().get(signal, "absent") != "absent" else {}
-        of_model |= of_protocol | of_model.pop("protocols", {}).get(protocol, {})  # a signal's block may have its own
+        of_model |= of_model.pop("protocols", {}).get(protocol, {})
         of_model |= of_model.pop("tracks", {}).get(track, {})
         if "for_shops" in of_model:  # these wait for the data, and the user's own settings win over them too
             of_model["for_shops"] = {key: value for key, value in of_model["for_shops"].items() if key not in given}

@@ -96,7 +96,7 @@ def test_the_fast_path_gives_the_plain_loss_and_scores(name, settings, track, sm
     batch = train.collate_fn(np.arange(200, 264))
     assert (batch["last_known"] < batch["last_available"]).any() or track == "live"
     losses = FullSoftmax(factorise(model), train)(batch), model.calculate_loss(batch)
-    weights = [model.freshness.curve, model.freshness.of_category, model.freshness.of_shares]
+    weights = [model.freshness.curve, model.freshness.of_category, *[model.freshness.of_shares] * (track == "live")]
     assert_close(*[(loss, *torch.autograd.grad(loss, weights)) for loss in losses], atol=1e-4, rtol=1e-4)
     with torch.no_grad():
         cases = test.dataset.gather(test.dataset.requests[:20])

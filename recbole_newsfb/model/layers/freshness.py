@@ -70,7 +70,8 @@ class Freshness(nn.Module):
             self.same_category = nn.Parameter(torch.zeros(2))  # for all articles, and on top for new ones
         if self.length_class is not None:
             self.of_length = nn.Parameter(torch.zeros(dataset.num("length_class")))
-        self.of_shares = nn.Parameter(torch.tensor(SHARE_WEIGHTS).log() / BRISK)
+        # Frozen training would learn to ignore the counts, as its ids know each example's own day.
+        self.of_shares = nn.Parameter(torch.tensor(SHARE_WEIGHTS).log() / BRISK, requires_grad=self.live)
         self.of_staleness = nn.Parameter(torch.zeros(AGE_BINS))
 
     def trust(self, training: bool) -> float:

@@ -17,9 +17,6 @@ output_layers: True             # (bool) Pass both summaries through a tanh laye
 dropout_prob: 0.3               # (float) Dropout on the clicked articles' vectors.
 id_dropout_prob: 0.0            # (float) The chance that training hides any article's id, however old.
 learning_rate: 0.004            # (float) It falls to 0 within each epoch.
-protocols:
-  news: {learning_rate: 0.01}   # chosen on Globo's validation days
-  paper: {learning_rate: 0.01}
 signals:
   content:
     protocols:

@@ -12,7 +12,6 @@ dropout_prob: 0.0               # (float)
 id_dropout_prob: 0.0            # (float)
 lr_schedule: constant           # (str)
 recent_share: 0.0               # (float)
-protocols: {}
 signals: {}
 sources:
   globo:
