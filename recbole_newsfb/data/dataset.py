@@ -27,12 +27,14 @@ from recbole_newsfb.data.layout import Layout
 from recbole_newsfb.data.log import ClickLog, load_log
 from recbole_newsfb.data.plain import PlainLog, SideColumn, load_plain
 from recbole_newsfb.data.protocol import Protocol
+from recbole_newsfb.data.recency import SLOW_TURNOVER, latest_turnover
 from recbole_newsfb.data.times import format_time
 from recbole_newsfb.data.unclicked import unclicked_lists
 from recbole_newsfb.data.vocabularies import Vocabularies, renumbered, with_contexts
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.settings import Settings
+from recbole_newsfb.units import DAY
 
 ITEM_TOKENS = ("category", "subcategory", "length_class")
 
@@ -188,6 +190,12 @@ class NewsDataset(CatalogueDataset):
         fields = {self.uid_field: nobody if self.config.user == "reader" else batch.last_item}
         fields |= {"reader_key": nobody, "session_key": nobody} | feedback_fields(batch, self.signals, {})
         return Interaction(batch.interaction(fields).to(given.device).interaction | interaction.interaction)
+
+    def catalogue_lasts(self) -> bool:
+        """As a shop's does, judged on all the training data. Without true times, the test's length stands for a day."""
+        fold = self.fold
+        day = fold.period.test_length if self.signals.get("time") == "absent" else DAY
+        return latest_turnover(fold.examples_between(-NEVER, fold.period.cut), day) < SLOW_TURNOVER
 
     def build(self) -> list["NewsDataset"]:
         fold = self.fold

@@ -5,6 +5,7 @@ import numpy as np
 from recbole_newsfb.data.columns import Requests
 
 HALF_LIVES = 8  # of the recent draws, in a test period: three hours, for a test of one day
+SLOW_TURNOVER = 0.15  # in a day; news sites have several times as much
 MOST_RECENT = 0.9  # some draws stay even, however fast the catalogue turns over
 
 

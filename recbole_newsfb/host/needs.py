@@ -7,19 +7,15 @@ from typing import Any, NamedTuple
 
 from recbole.utils import FeatureSource, FeatureType, ModelType
 
-from recbole_newsfb.data.columns import NEVER
 from recbole_newsfb.data.dataset import ITEM_TOKENS, NewsDataset
-from recbole_newsfb.data.recency import latest_turnover
 from recbole_newsfb.errors import InputError
 from recbole_newsfb.host.own_models import recbole_base
 from recbole_newsfb.limits import check_memory
 from recbole_newsfb.settings import Settings
 from recbole_newsfb.settings.reading import read_settings
-from recbole_newsfb.units import DAY
 
 TABLE = read_settings(Path(__file__).with_name("zoo.yaml"))
 FAMILIES_LACK = {ModelType.KNOWLEDGE: "a knowledge graph", ModelType.DECISIONTREE: "a table of labelled rows"}
-SLOW_TURNOVER = 0.15  # in a day; news sites have several times as much
 
 
 class Needs(NamedTuple):
@@ -58,7 +54,7 @@ def check_needs(model: Any, folder: Path, under_protocol: bool) -> None:
 def fit_to_dataset(config: Settings, dataset: NewsDataset) -> None:
     """Fit a model's defaults to the dataset, and stop one that would run out of memory."""
     needs, name = needs_of(config.model_class), config.model
-    if (for_shops := config.for_shops) and _catalogue_lasts(dataset):
+    if (for_shops := config.for_shops) and dataset.catalogue_lasts():
         config.final_config_dict.update(for_shops)
         getLogger().info(f"The catalogue turns over slowly, so {name} takes its defaults for shops: {for_shops}")
     if key := needs.features:
@@ -72,10 +68,3 @@ def fit_to_dataset(config: Settings, dataset: NewsDataset) -> None:
             raise InputError(f"{key} cannot be {config[key]!r}. Choose from: {', '.join(present)}.")
     remedy = "Use --candidates=clicked with a shorter train_period, or another model."
     check_memory(needs.cell_bytes * dataset.item_num**2, f"With {dataset.item_num - 1:,} articles, {name}", remedy)
-
-
-def _catalogue_lasts(dataset: NewsDataset) -> bool:
-    """Judged on all the training data. Without true times, the test's length stands for a day."""
-    fold = dataset.fold
-    day = fold.period.test_length if dataset.signals.get("time") == "absent" else DAY
-    return latest_turnover(fold.examples_between(-NEVER, fold.period.cut), day) < SLOW_TURNOVER

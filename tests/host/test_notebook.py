@@ -75,7 +75,7 @@ def test_a_batch_of_ids_and_a_time_scores_as_the_loaders_does(small):
     """After one click, whose time is the request's."""
     from recbole.data.interaction import Interaction
 
-    trainer, train, valid, test = prepared("CARFeedback", **small, use_reading_time=False)
+    trainer, train, valid, test = prepared("CARFeedback", **small, use_reading_time=False, use_context=False)
     trainer.fit(train, valid, verbose=False, saved=False)
     whole = test.dataset.gather(test.dataset.requests[test.dataset.requests.length == 1])
     bare = Interaction({name: whole[name] for name in ("item_id_list", "item_length", "request_time")})

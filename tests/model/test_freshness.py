@@ -137,6 +137,12 @@ def test_it_finds_articles_that_training_never_met(model):
     assert plain["hit@5"] < 0.5 < 0.7 < fresh["hit@5"]
 
 
+def test_frozen_weights_are_distrusted_only_where_the_catalogue_turns_over():
+    lasting = [(s, f"a{(s + place) % 30}", 2000 * s + place) for s in range(200) for place in range(3)]
+    for name, trust in [(daily_news(), 0.5), (write_log("lasting", lasting), 1)]:
+        assert prepared("GRU4Rec", name, freshness=True)[0].model.freshness.trust(training=False) == trust
+
+
 def test_on_the_frozen_track_a_first_click_in_the_test_dates_nothing():
     clicks = [(s, f"a{s // 4 + place}", 1000 * s + place) for s in range(200) for place in range(3)]
     trainer, train, valid, test = prepared("GRU4Rec", write_log("undated", clicks), protocol="paper", freshness=True)

@@ -98,7 +98,7 @@ def test_carfeedbacks_negative_loss_puts_skipped_articles_below_those_never_show
         return Interaction(fields | {"request_time": ones})
 
     def share_in_order(**settings):
-        ids_alone = dict.fromkeys(["use_reading_time", "use_click_time", "use_publish_time"], False)
+        ids_alone = dict.fromkeys(["use_reading_time", "use_click_time", "use_publish_time", "use_context"], False)
         model = trained("CARFeedback", small, plant, 40, **ids_alone, content_embedding_size=0, **settings)
         scores = model.full_sort_predict(batch := plant())
         return (scores.gather(1, batch["never_shown"]) > scores.gather(1, batch["negative_items"])).float().mean()

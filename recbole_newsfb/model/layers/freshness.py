@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from recbole_newsfb.data.dataset import NewsDataset
 from recbole_newsfb.model.recent_clicks import RecentClicks
 from recbole_newsfb.units import MINUTE
 
@@ -15,7 +16,7 @@ TYPICAL_BIN = 8  # about four hours
 KNOTS = 7  # the last click's age bends the curve at so many ages
 # Adam moves every weight by about the learning rate. These weights must be learned before the ids absorb them.
 QUICK, BRISK = 10, 3
-SHARE_WEIGHTS = (3000, 800, 800)  # to start with, for each half-life; an unclicked article weighs 1
+SHARE_WEIGHTS = (3000, 800, 800)  # for each half-life, to start with; an unclicked article weighs 1
 HEAD_START = 1.5  # of new articles, which lack those clicks
 LOWEST = -1e4
 STALE_TRUST = 0.5
@@ -35,11 +36,12 @@ class Freshness(nn.Module):
     that: each example has a `known_until`, a random while before its request, and `last_known` is the last article
     available by then.
 
-    Training cannot imitate one thing: its weights have seen each example's own day. So ranking on the frozen track
-    takes the model's inner product and the categories' heights only `trust` times, and leaves out the training days'
-    lower bonus for a new article of the same category.
+    Training cannot imitate one thing: its weights have seen each example's own day. So where the catalogue turns over,
+    ranking on the frozen track takes the model's inner product and the categories' heights only `trust` times, and
+    leaves out the training days' lower bonus for a new article of the same category.
     """
 
+    stale: Tensor
     known: Tensor
     published: Tensor
     knots: Tensor
@@ -49,7 +51,8 @@ class Freshness(nn.Module):
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__()
         self.catalogue, self.live = dataset.catalogue, config["track"] == "live"
-        self.stale = not self.live and config["protocol"] != "impression"
+        frozen = isinstance(dataset, NewsDataset) and not self.live and config["protocol"] != "impression"
+        self.register_buffer("stale", torch.tensor(frozen and not dataset.catalogue_lasts()))  # an export keeps it
         self.knows_available = self.live or config["candidates"] == "out"
         self.ITEM_SEQ = config["ITEM_ID_FIELD"] + config["LIST_SUFFIX"]
         self.ITEM_SEQ_LEN = config["ITEM_LIST_LENGTH_FIELD"]
