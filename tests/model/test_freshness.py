@@ -31,7 +31,8 @@ def scrambled(model, small, **settings):
 
 @pytest.mark.parametrize(("track", "trust", "for_new"), [("live", 1, 1), ("frozen", 0.5, 0)])
 def test_the_term_follows_its_description(track, trust, for_new, small):
-    model, _, test = scrambled("GRU4Rec", small, freshness_clicks=False, track=track)
+    model, _, test = scrambled("GRU4Rec", small, track=track)
+    model.counters = None
     term, batch, catalogue = model.freshness, test.dataset[:6], test.dataset.catalogue
     published, category = catalogue.feature("published"), catalogue.feature("category")
 
@@ -137,10 +138,12 @@ def test_it_finds_articles_that_training_never_met(model):
     assert plain["hit@5"] < 0.5 < 0.7 < fresh["hit@5"]
 
 
-def test_frozen_weights_are_distrusted_only_where_the_catalogue_turns_over():
+def test_frozen_weights_are_distrusted_only_where_articles_turn_over_and_clicks_are_counted():
     lasting = [(s, f"a{(s + place) % 30}", 2000 * s + place) for s in range(200) for place in range(3)]
-    for name, trust in [(daily_news(), 0.5), (write_log("lasting", lasting), 1)]:
-        assert prepared("GRU4Rec", name, freshness=True)[0].model.freshness.trust(training=False) == trust
+    news, shop = daily_news(), write_log("lasting", lasting)
+    for name, clicks, trust in [(news, True, 0.5), (news, False, 1), (shop, True, 1)]:
+        model = prepared("GRU4Rec", name, freshness=True, freshness_clicks=clicks)[0].model
+        assert model.freshness.trust(training=False) == trust
 
 
 def test_on_the_frozen_track_a_first_click_in_the_test_dates_nothing():

@@ -52,7 +52,9 @@ class Freshness(nn.Module):
         super().__init__()
         self.catalogue, self.live = dataset.catalogue, config["track"] == "live"
         frozen = isinstance(dataset, NewsDataset) and not self.live and config["protocol"] != "impression"
-        self.register_buffer("stale", torch.tensor(frozen and not dataset.catalogue_lasts()))  # an export keeps it
+        # Without the counts, only the inner product knows what is popular, so it must count whole.
+        stale = frozen and config["freshness_clicks"] and not dataset.catalogue_lasts()
+        self.register_buffer("stale", torch.tensor(stale))  # an export keeps it
         self.knows_available = self.live or config["candidates"] == "out"
         self.ITEM_SEQ = config["ITEM_ID_FIELD"] + config["LIST_SUFFIX"]
         self.ITEM_SEQ_LEN = config["ITEM_LIST_LENGTH_FIELD"]
@@ -63,7 +65,7 @@ class Freshness(nn.Module):
 
         # The curve starts out falling, as it does for news.
         self.curve = nn.Parameter(F.pad(-0.1 * (torch.arange(AGE_BINS) - TYPICAL_BIN), (0, 1)) / QUICK)
-        self.if_new = nn.Parameter(torch.full((AGE_BINS + 1,), HEAD_START / QUICK))
+        self.if_new = nn.Parameter(torch.full((AGE_BINS + 1,), config["freshness_clicks"] * HEAD_START / QUICK))
         self.bends = nn.Parameter(torch.zeros(2 * (AGE_BINS + 1), 2, KNOTS))
         for name in ("category", "length_class"):
             values = self.catalogue.feature(name) if config["freshness_metadata"] else None
