@@ -17,9 +17,13 @@ output_layers: True             # (bool) Pass both summaries through a tanh laye
 dropout_prob: 0.3               # (float) Dropout on the clicked articles' vectors.
 id_dropout_prob: 0.0            # (float) The chance that training hides any article's id, however old.
 learning_rate: 0.004            # (float) It falls to 0 within each epoch.
+protocols:
+  impression:
+    use_context: False          # (bool) With it, the negative loss lowers all scores where readers click most.
 signals:
   content:
     protocols:
       impression:
         loss_type: NCE          # (str) One click against articles skipped beside it, as for NRMS.
         negative_count: 4       # (int)
+        use_context: False      # (bool)
