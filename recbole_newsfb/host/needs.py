@@ -9,8 +9,10 @@ from recbole.utils import FeatureSource, FeatureType, ModelType
 
 from recbole_newsfb.data.dataset import ITEM_TOKENS, NewsDataset
 from recbole_newsfb.errors import InputError
+from recbole_newsfb.fastpath.factorised import recipe_of
 from recbole_newsfb.host.own_models import recbole_base
 from recbole_newsfb.limits import check_memory
+from recbole_newsfb.model.base import contract_of
 from recbole_newsfb.settings import Settings
 from recbole_newsfb.settings.reading import read_settings
 
@@ -57,6 +59,8 @@ def fit_to_dataset(config: Settings, dataset: NewsDataset) -> None:
     if (for_shops := config.for_shops) and dataset.catalogue_lasts():
         config.final_config_dict.update(for_shops)
         getLogger().info(f"The catalogue turns over slowly, so {name} takes its defaults for shops: {for_shops}")
+    if _should_sample(config, dataset):
+        config.softmax = "sampled"
     if key := needs.features:
         kinds = [FeatureType.TOKEN, FeatureType.TOKEN_SEQ] if isinstance(config[key], list) else [FeatureType.TOKEN]
         present = dataset.fields(kinds, [FeatureSource.ITEM])
@@ -68,3 +72,11 @@ def fit_to_dataset(config: Settings, dataset: NewsDataset) -> None:
             raise InputError(f"{key} cannot be {config[key]!r}. Choose from: {', '.join(present)}.")
     remedy = "Use --candidates=clicked with a shorter train_period, or another model."
     check_memory(needs.cell_bytes * dataset.item_num**2, f"With {dataset.item_num - 1:,} articles, {name}", remedy)
+
+
+def _should_sample(config: Settings, dataset: NewsDataset) -> bool:
+    """RecBole's full softmax counts articles that have not come out yet, which on news ranks the newest too low."""
+    model, chosen = config.model_class, "softmax" in config.external_config_dict
+    can = config.fast_path and config.loss_type == "CE" and not config["enable_amp"] and recipe_of(model) is not None
+    gains = not (contract_of(model).masks_unavailable or dataset.fold.by_impression)
+    return can and gains and not chosen and not dataset.catalogue_lasts()

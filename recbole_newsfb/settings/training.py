@@ -55,7 +55,7 @@ class TrainingSettings(Section):
         choices=("full", "sampled"),
         unused_by=RECBOLE,
         everywhere=True,
-        shown="`sampled` for our models and with `freshness`, `full` for RecBole's",
+        shown="`sampled`; for RecBole's models without `freshness`, `full` on a shop's data and under `impression`",
     )
     softmax_samples = Setting(512, "Uniform draws that join the batch's targets", least=1, unused_by=RECBOLE)
     fast_path = Setting(True, "`False` calls the model's own loss and scoring", unused_by=RECBOLE)

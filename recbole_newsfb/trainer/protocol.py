@@ -123,7 +123,25 @@ class ProtocolTrainer(Trainer):
         self.epochs_done = epoch_idx + 1
         if self.config.under_protocol and not self.learns:
             return 0.0
-        return super()._train_epoch(train_data, epoch_idx, *args, **options)
+        with self._sparing_later_ids(train_data.dataset) if self.config.under_protocol else nullcontext():
+            return super()._train_epoch(train_data, epoch_idx, *args, **options)
+
+    @contextmanager
+    def _sparing_later_ids(self, dataset: NewsDataset) -> Iterator[None]:
+        """Undo what an epoch does to the ids of articles that have not come out yet.
+
+        RecBole's full softmax has them as negatives, and Adam drives them all far off in one direction. A session
+        that holds one, as most on a news site will, then gets a senseless list.
+        """
+        masked = self.softmax == "sampled" or contract_of(self.model).masks_unavailable
+        harmed = self.config.loss_type == "CE" and not masked and not dataset.catalogue_lasts()
+        later = slice(1 + int(dataset.catalogue.last_available_at(np.array(dataset.known_until))), dataset.item_num)
+        tables = [layer.weight.data for layer in self.model.modules() if isinstance(layer, torch.nn.Embedding)]
+        sizes = (dataset.item_num, dataset.item_num + 1)  # BERT4Rec has a row for its mask
+        kept = [(table[later], table[later].clone()) for table in tables if harmed and len(table) in sizes]
+        yield
+        for rows, before in kept:
+            rows.copy_(before)
 
     def _generate_train_loss_output(self, epoch_idx: int, *args: Any) -> str:
         """RecBole calls this after each epoch, also where a subclass has replaced `_train_epoch`."""

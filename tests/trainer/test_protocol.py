@@ -119,3 +119,16 @@ def test_after_long_epochs_a_gain_within_the_noise_ends_training(small, monkeypa
     monkeypatch.setattr("recbole.trainer.trainer.calculate_valid_score", lambda *_: next(planned))
     score, _ = trainer.fit(train, valid, verbose=False, saved=False)
     assert (trainer.chosen_epoch, score, list(planned)) == (5, 0.31, [0.9])
+
+
+@pytest.mark.parametrize(("settings", "softmax"), [({}, "sampled"), ({"softmax": "full"}, "full")])
+def test_on_news_recboles_models_learn_nothing_of_articles_yet_to_come(settings, softmax, small):
+    trainer, train, valid, _ = prepared("GRU4Rec", **small | settings, catch_up=False)
+    ids = trainer.model.item_embedding.weight
+    before, later = ids.detach().clone(), train.dataset.catalogue.available_at > train.dataset.known_until
+    trainer.fit(train, valid, verbose=False, saved=False)
+    moved = (ids != before).any(dim=1).numpy()
+    assert trainer.softmax == softmax
+    assert moved[1:].any()
+    assert later[1:].any()
+    assert not (moved & later)[1:].any()
