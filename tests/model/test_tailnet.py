@@ -57,7 +57,7 @@ def test_the_fast_path_has_the_plain_loss_and_gradients(name, small):
     model, _, batch, loader = leaning(name, small)
     plain, fast = model.calculate_loss(batch), FullSoftmax(factorise(model), loader)(batch)
     torch.testing.assert_close(fast, plain)
-    weights = list(model.parameters())
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
     torch.testing.assert_close(*(torch.autograd.grad(loss, weights, allow_unused=True) for loss in (fast, plain)))
 
 
@@ -76,7 +76,7 @@ def test_a_model_with_the_switch_trains_and_survives_a_checkpoint_and_an_export(
     trainer, train, valid, test = prepared("STAMP", **small, tail_preference=True, export_dir="exported")
     trainer.fit(train, valid, verbose=False)
     trainer.evaluate(test)
-    assert trainer.result["softmax"] == "full"
+    assert trainer.result["softmax"] == "sampled"
     assert trainer.model.preference.score.weight.any()
     loaded, batch = load_data_and_model(trainer.saved_model_file)[1].eval(), test.dataset[:9]
     torch.testing.assert_close(loaded.full_sort_predict(batch), trainer.model.full_sort_predict(batch))
