@@ -49,11 +49,8 @@ def activated(layer: nn.Linear, activation: Any) -> Callable[[Tensor], Tensor]:
 
 def network_logits(requests: Tensor, articles: Tensor, layers: list[Any], activation: nn.Module) -> Tensor:
     """[B, N] from the two parts of a first layer, [B, H] and [N, H], and the linear layers after it."""
-    hidden, output, bias = (
-        [activated(layer, activation) for layer in layers[:-1]],
-        layers[-1].weight[0],
-        layers[-1].bias,
-    )
+    hidden = [activated(layer, activation) for layer in layers[:-1]]
+    output, bias = layers[-1].weight[0], layers[-1].bias
     logits, owns = requests.new_empty(len(requests), len(articles)), requests[:, None]
     for block, groups in tiles(len(requests), articles, articles.shape[1]):
         some = articles[block]

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recbole_newsfb.data.columns import Stream
+from recbole_newsfb.model.cartrend.appeal import compute_for_unseen
 from recbole_newsfb.model.cartrend.arrays import Sorter, clear, count_up_to
-from recbole_newsfb.model.cartrend.compute import SCRATCH_ROWS, compute_features, compute_for_unseen
+from recbole_newsfb.model.cartrend.compute import SCRATCH_ROWS, compute_features
 from recbole_newsfb.model.cartrend.features import CANDIDATE_RECORD, REQUEST_RECORD, Selection
 from recbole_newsfb.model.cartrend.pool import (
     EARLIER_CLICKS,

@@ -28,7 +28,7 @@ class Freshness(nn.Module):
     - Age: a curve, which differs for new articles and bends with the age of the session's last article.
     - With `freshness_metadata`, its height differs by category, by whether that is the last article's, and for new
       articles by their length.
-    - With `freshness_clicks`, the log of a learned mixture of the article's shares of recent clicks. The log's weight
+    - With `freshness_clicks`, the log of a mixture of the article's shares of recent clicks. The log's weight
       is fixed at 1, as ids would otherwise learn by heart what it tells. The staler these counts, the more new
       articles gain.
 
